@@ -1,0 +1,95 @@
+// Package agent holds the types through which the agent loop, cassettes, the
+// session log and the commands meet.
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"dshkit/core"
+	"dshkit/core/billing"
+	"dshkit/core/change"
+	"dshkit/core/llm"
+)
+
+// Runner carries out a task. The Result holds what was found even when there is an error.
+type Runner func(context.Context, Task) (Result, error)
+
+// Task is one turn of an agent and all that it needs.
+type Task struct {
+	Spec  Spec
+	Grant Grant
+
+	Root string // the workspace as it is logged
+	Dir  string // where tools work: Root, or a private copy of it
+	Temp string // the run's private temporary folder, made on first use and removed at the end
+
+	Files   Files
+	Session Session
+	History []llm.Message
+
+	Lane    string          // names this agent among those of one run; empty for the first
+	Tools   Toolbox         // nil: the built-in tools
+	Tap     Tap             // nil: everything is live
+	Budget  *billing.Budget // shared with subagents and a batch
+	Changes *change.Tracker
+	Emit    func(Event)
+}
+
+// Spec is what the user asks for. It can be stored, and so grants nothing.
+type Spec struct {
+	Prompt        string
+	Model         string
+	Effort        llm.Effort
+	ContextWindow int // in tokens; 0 leaves it to the server
+	Limits        Limits
+}
+
+// Limits stop a run. The limit on cost belongs to the Budget.
+type Limits struct {
+	Timeout  time.Duration
+	MaxSteps int
+}
+
+// Grant is what a run may reach and do. It only ever comes from the caller.
+type Grant struct {
+	Endpoint   llm.Endpoint
+	Permission core.Permission
+	AddDirs    []string  // writable besides the workspace
+	Home       string    // dshkit's own state, which tools may not alter
+	Vars       core.Vars // the caller's environment, secrets included
+}
+
+// Files is where a run finds its instructions.
+type Files struct {
+	Project fs.FS  // the repository's root, or the workspace outside git
+	Dir     string // the workspace within Project; "." if they are the same
+	Homes   []fs.FS
+	Shared  bool // read only what the project shares: no Homes and no *.local.md
+}
+
+// Session places a run in its log. It is zero when no log is kept.
+type Session struct {
+	ID    string
+	Turns int // how many turns came before this one
+}
+
+// CacheDir is the build cache that this project's tools may write.
+func (t Task) CacheDir() string {
+	sum := sha256.Sum256([]byte(t.Root))
+	return filepath.Join(t.Grant.Home, "cache", hex.EncodeToString(sum[:8]))
+}
+
+// Listening returns t with one more listener, which hears each event first.
+func (t Task) Listening(listen func(Event)) Task {
+	next := t.Emit
+	t.Emit = func(event Event) {
+		listen(event)
+		next(event)
+	}
+	return t
+}

@@ -1,0 +1,4 @@
+package change
+
+// Tracker follows the files of one run.
+type Tracker struct{}
