@@ -136,10 +136,10 @@ const (
 
 // Endpoint says where and how a model is reached.
 type Endpoint struct {
-	BaseURL     string
+	BaseURL     string   // empty: DefaultBaseURL
 	Protocol    Protocol // empty: Messages if BaseURL ends in /anthropic, else Chat
 	Key         string
-	IdleTimeout time.Duration // the longest silence, from connecting to the last byte
+	IdleTimeout time.Duration // the longest silence, from connecting to the last byte; 0: DefaultIdleTimeout
 }
 
 // Retry reports a failed attempt that will be made again.
@@ -147,4 +147,5 @@ type Retry struct {
 	Number, Max int // Number counts from 1
 	Delay       time.Duration
 	Err         error
+	Usage       *Usage // what the failed attempt used, if the server said
 }

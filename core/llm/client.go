@@ -1,0 +1,193 @@
+package llm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"dshkit/core"
+)
+
+const (
+	maxErrorBody  = 64 << 10
+	maxErrorRunes = 600
+	drainTimeout  = 250 * time.Millisecond
+)
+
+// Client is a Model behind an HTTP endpoint. Each Complete is one attempt.
+// It is safe for concurrent use, and fastest when it serves one conversation.
+type Client struct {
+	invalid  error // why the endpoint cannot be used
+	url      *url.URL
+	protocol wireFormat
+	key      string
+	idle     time.Duration
+	http     *http.Client
+	encoder  encoder
+}
+
+// NewClient returns a client that connects on its first request.
+func NewClient(endpoint Endpoint) *Client {
+	target, protocol, err := endpoint.resolve()
+	c := &Client{invalid: err, url: target, protocol: chatFormat{}, key: endpoint.key(), idle: cmp.Or(endpoint.IdleTimeout, DefaultIdleTimeout)}
+	if protocol == Messages {
+		c.protocol = messagesFormat{}
+	}
+	c.http = &http.Client{
+		// A redirect would take the key and the conversation to a host that nobody named.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			Proxy:              http.ProxyFromEnvironment,
+			DisableCompression: true, // a compressor would hold keep-alives back
+			IdleConnTimeout:    90 * time.Second,
+			// Without pings, retries would go down the same dead connection.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		},
+	}
+	return c
+}
+
+// Complete asks the model once. Beside an error, the Reply holds only the usage that the server reported.
+func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
+	if c.invalid != nil {
+		return Reply{}, c.invalid
+	}
+	payload, err := c.encoder.encode(c.protocol, req)
+	if err != nil {
+		return Reply{}, core.Errorf(core.InvalidRequest, "the request cannot be sent: %w", err)
+	}
+	reply, header, err := c.exchange(ctx, payload)
+	switch {
+	case err == nil:
+		mendCalls(reply.Message.Calls, req.Messages)
+		return reply, nil
+	case ctx.Err() != nil:
+		return reply, context.Cause(ctx)
+	default:
+		return reply, c.explain(core.AsError(err), header)
+	}
+}
+
+// exchange posts payload and reads the answer, giving up after a silence of c.idle.
+func (c *Client) exchange(ctx context.Context, payload body) (Reply, http.Header, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(c.idle, func() {
+		cancel(core.Errorf(core.Transport, "the server sent nothing for %s", c.idle).WithHint("if the model is only slow, raise --idle-timeout"))
+	})
+	defer silence.Stop()
+
+	resp, err := c.post(ctx, payload)
+	if err != nil {
+		return Reply{}, nil, cmp.Or(context.Cause(ctx), unreachable(err))
+	}
+	defer resp.Body.Close()
+	silence.Reset(c.idle)
+	stream := &watchedReader{resp.Body, func() { silence.Reset(c.idle) }}
+	if resp.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(stream, maxErrorBody)) // the status counts even if its body is lost
+		return Reply{}, resp.Header, c.refusal(resp.StatusCode, string(text))
+	}
+	reply, err := c.protocol.read(stream)
+	if err != nil {
+		if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+			err = core.Errorf(core.InvalidRequest, "the answer is a web page").WithHint(baseURLHint)
+		}
+		return reply, resp.Header, cmp.Or(context.Cause(ctx), err)
+	}
+	// Only a body that is read to its end leaves the connection for the next step.
+	silence.Reset(drainTimeout)
+	_, _ = io.Copy(io.Discard, resp.Body)
+	return reply, resp.Header, nil
+}
+
+func (c *Client) post(ctx context.Context, payload body) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), payload.open())
+	if err != nil {
+		return nil, err
+	}
+	req.ContentLength = payload.size()
+	req.GetBody = func() (io.ReadCloser, error) { return payload.open(), nil }
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "text/event-stream")
+	req.Header.Set("User-Agent", "dshkit")
+	c.protocol.setHeaders(req.Header, c.key)
+	return c.http.Do(req)
+}
+
+// watchedReader sees every byte, and so the keep-alive comments that the event parser drops.
+type watchedReader struct {
+	io.Reader
+	heard func()
+}
+
+func (w *watchedReader) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if n > 0 {
+		w.heard()
+	}
+	return n, err
+}
+
+func unreachable(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // the wrapper quotes the whole URL
+	}
+	return core.Errorf(core.Transport, "no answer: %v", err).WithHint("check the network, and that --base-url names a running server")
+}
+
+func (c *Client) refusal(status int, text string) error {
+	failure := serverError(status, text)
+	if status == http.StatusUnauthorized && c.key == "" {
+		failure.Code, failure.Hint = core.NoAPIKey, "this endpoint needs a key: set DEEPSEEK_API_KEY"
+	}
+	return failure
+}
+
+// explain says where a failure came from, in one line with no secret, and keeps the server's Retry-After.
+func (c *Client) explain(failure *core.Error, header http.Header) error {
+	words := []rune(strings.Join(strings.Fields(c.conceal(failure.Message)), " "))
+	if len(words) > maxErrorRunes {
+		words = append(words[:maxErrorRunes], '…')
+	}
+	failure.Message = c.url.Host + ": " + string(words)
+	if id := cmp.Or(header.Get("Request-Id"), header.Get("X-Request-Id"), header.Get("X-Deepseek-Request-Id"), header.Get("X-Ds-Trace-Id")); id != "" {
+		failure.Message += fmt.Sprintf(" (request id %.100s)", c.conceal(id))
+	}
+	if !errors.Is(failure.Cause, errTooLarge) {
+		failure.Cause = parseRetryAfter(header.Get("Retry-After")) // the first cause may quote a secret
+	}
+	return failure
+}
+
+// conceal removes our credentials from text, since servers quote those that they refuse.
+func (c *Client) conceal(text string) string {
+	password, _ := c.url.User.Password()
+	for _, secret := range []string{c.key, password} {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	return text
+}
+
+// mendCalls gives each call what a later request must have: a name, and an id that no
+// other call has. New ids depend only on the call's place in the conversation.
+func mendCalls(calls []ToolCall, history []Message) {
+	for i := range calls {
+		call := &calls[i]
+		call.Name = cmp.Or(call.Name, "unnamed")
+		sameID := func(other ToolCall) bool { return other.ID == call.ID }
+		inMessage := func(m Message) bool { return slices.ContainsFunc(m.Calls, sameID) }
+		for n := i; call.ID == "" || slices.ContainsFunc(calls[:i], sameID) || slices.ContainsFunc(history, inMessage); n++ {
+			call.ID = fmt.Sprintf("call_%d_%d", len(history), n)
+		}
+	}
+}
