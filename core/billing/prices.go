@@ -1,0 +1,158 @@
+// Package billing prices requests and keeps the ledger of what was paid.
+package billing
+
+import (
+	_ "embed" // for the price table
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"dshkit/core"
+	"dshkit/core/llm"
+)
+
+const (
+	maxPriceFileBytes = 1 << 20
+	beijingOffset     = 8 * time.Hour
+	priceFileHint     = "docs/costs.md shows the form of a price file"
+)
+
+//go:embed prices.yaml
+var builtInYAML string
+
+var builtIn = sync.OnceValue(func() *table {
+	t := &table{models: map[string][]period{}, holidays: map[int][]dateRange{}}
+	if err := t.apply(builtInYAML); err != nil {
+		panic("prices.yaml: " + err.Error())
+	}
+	return t
+})
+
+// Prices says what each model cost at each time. Nil stands for the built-in table.
+type Prices struct {
+	overridden *table
+}
+
+type table struct {
+	models          map[string][]period // oldest first
+	holidays        map[int][]dateRange // by year
+	peakHours       []hourRange
+	weekendsOffFrom time.Time
+}
+
+// period is a model's price from one instant until the next period's.
+type period struct {
+	from       time.Time
+	rates      map[core.Currency]rate
+	peakFactor decimal.Decimal
+	sameAs     string // another model, whose prices hold instead
+	line       int
+}
+
+// rate is the off-peak price of a million tokens.
+type rate struct{ hit, miss, write, output decimal.Decimal }
+
+type (
+	hourRange struct{ start, end int }  // end is left out
+	dateRange struct{ first, last int } // days of the year, both included
+)
+
+// LoadPrices returns the built-in prices, changed by overrideFile unless that is "".
+func LoadPrices(overrideFile string) (*Prices, error) {
+	if overrideFile == "" {
+		return &Prices{}, nil
+	}
+	text, err := readPriceFile(overrideFile)
+	if err != nil {
+		return nil, err
+	}
+	t := *builtIn()
+	t.models, t.holidays = maps.Clone(t.models), maps.Clone(t.holidays)
+	if err := t.apply(text); err != nil {
+		return nil, core.Errorf(core.BadConfig, "%s: %w", overrideFile, err).WithHint(priceFileHint)
+	}
+	return &Prices{&t}, nil
+}
+
+func readPriceFile(path string) (string, error) {
+	var data []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, maxPriceFileBytes+1))
+	}
+	if err != nil {
+		return "", core.Errorf(core.BadConfig, "cannot read the price file: %w", err).WithHint("correct its path in the settings")
+	}
+	if len(data) > maxPriceFileBytes {
+		return "", core.Errorf(core.TooLarge, "%s: a price file may hold at most 1 MiB", path).WithHint(priceFileHint)
+	}
+	return core.DecodeText(data), nil
+}
+
+func (p *Prices) table() *table {
+	if p == nil || p.overridden == nil {
+		return builtIn()
+	}
+	return p.overridden
+}
+
+// Cost prices a request that began at the given time. It reports false if
+// a model of exactly this name had no price in currency then.
+func (p *Prices) Cost(model string, usage llm.Usage, at time.Time, currency core.Currency) (core.Money, bool) {
+	t := p.table()
+	period := t.periodOf(model, at)
+	rate, listed := period.rates[currency]
+	if !listed {
+		return core.Money{}, false
+	}
+	amount := decimal.Sum(
+		rate.hit.Mul(decimal.NewFromInt(usage.CacheReadTokens)),
+		rate.miss.Mul(decimal.NewFromInt(usage.InputTokens)),
+		rate.write.Mul(decimal.NewFromInt(usage.CacheWriteTokens)),
+		rate.output.Mul(decimal.NewFromInt(usage.OutputTokens)),
+	).Shift(-6)
+	if t.isPeak(at) {
+		amount = amount.Mul(period.peakFactor)
+	}
+	return core.Money{Amount: amount, Currency: currency}, true
+}
+
+// periodOf follows sameAs, which apply has checked for circles. With no price, the period has no rates.
+func (t *table) periodOf(model string, at time.Time) period {
+	for _, period := range slices.Backward(t.models[model]) {
+		if at.Before(period.from) {
+			continue
+		}
+		if period.sameAs != "" {
+			return t.periodOf(period.sameAs, at)
+		}
+		return period
+	}
+	return period{}
+}
+
+// beijing reads as the clock does in China, which keeps no summer time.
+func beijing(at time.Time) time.Time { return at.UTC().Add(beijingOffset) }
+
+func (t *table) isPeak(at time.Time) bool {
+	local := beijing(at)
+	day, hour := local.YearDay(), local.Hour()
+	weekend := local.Weekday() == time.Saturday || local.Weekday() == time.Sunday
+	holiday := slices.ContainsFunc(t.holidays[local.Year()], func(r dateRange) bool { return r.first <= day && day <= r.last })
+	if holiday || weekend && !at.Before(t.weekendsOffFrom) {
+		return false
+	}
+	return slices.ContainsFunc(t.peakHours, func(r hourRange) bool { return r.start <= hour && hour < r.end })
+}
+
+// lacksHolidays reports whether year comes after the start of the holiday table and is not in it.
+func (t *table) lacksHolidays(year int) bool {
+	_, listed := t.holidays[year]
+	return !listed && year > slices.Min(slices.Collect(maps.Keys(t.holidays)))
+}
