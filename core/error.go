@@ -46,6 +46,7 @@ const (
 
 	IO        Code = "io"
 	NoSandbox Code = "no_sandbox"
+	Internal  Code = "internal"
 
 	Timeout     Code = "timeout"
 	Interrupted Code = "interrupted"

@@ -1,0 +1,168 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/urfave/cli/v2"
+)
+
+// commandLine is the arguments, sorted by kind. urfave/cli stops reading flags at
+// the first operand and at the first mistake, yet a --json after either must count.
+type commandLine struct {
+	command  *command
+	options  []option
+	operands []string
+	rest     []string // what follows "--"; nil if there is no "--"
+}
+
+type option struct {
+	written  string // as the user spelt it, without the value
+	name     string // the flag's first name; empty if the command has no such flag
+	value    string
+	hasValue bool
+}
+
+func splitArguments(root *command, args []string) commandLine {
+	root.path = root.name
+	line := commandLine{command: root}
+	for len(args) > 0 {
+		arg := args[0]
+		args = args[1:]
+		switch sub := line.command.subcommand(arg); {
+		case arg == "--":
+			line.rest, args = append([]string{}, args...), nil
+		case looksLikeFlag(arg):
+			var next option
+			next, args = line.command.takeOption(arg, args)
+			line.options = append(line.options, next)
+		case sub != nil && line.operands == nil:
+			line.command = sub
+		case arg == "help" && line.command.subcommands != nil && line.operands == nil:
+			line.options = append(line.options, option{written: "--help"})
+		default:
+			line.operands = append(line.operands, arg)
+		}
+	}
+	flags := line.command.allFlags()
+	for i, given := range line.options {
+		if flag := findFlag(flags, given.written); flag != nil {
+			line.options[i].name = flag.Names()[0]
+		}
+	}
+	return line
+}
+
+// looksLikeFlag is false for "-" and for prose such as "- fix the test".
+func looksLikeFlag(arg string) bool {
+	name, _, _ := strings.Cut(arg, "=")
+	return len(name) > 1 && name[0] == '-' && !strings.ContainsFunc(name, unicode.IsSpace)
+}
+
+// takeOption reads one flag and its value. Another flag is never taken for the value:
+// `--record $UNSET --json` must not write a file of that name.
+func (c *command) takeOption(arg string, following []string) (option, []string) {
+	var taken option
+	taken.written, taken.value, taken.hasValue = strings.Cut(arg, "=")
+	flags := c.reachableFlags()
+	if taken.hasValue || len(following) == 0 || !takesValue(findFlag(flags, taken.written)) {
+		return taken, following
+	}
+	if next, _, _ := strings.Cut(following[0], "="); following[0] == "--" || findFlag(flags, next) != nil {
+		return taken, following
+	}
+	taken.value, taken.hasValue = following[0], true
+	return taken, following[1:]
+}
+
+// reachableFlags includes those of subcommands, since a flag may come before its command.
+func (c *command) reachableFlags() []cli.Flag {
+	flags := c.allFlags()
+	for _, sub := range c.subcommands {
+		flags = append(flags, sub.reachableFlags()...)
+	}
+	return flags
+}
+
+func findFlag(flags []cli.Flag, written string) cli.Flag {
+	name, isFlag := strings.CutPrefix(written, "-")
+	for _, flag := range flags {
+		if isFlag && slices.Contains(flag.Names(), strings.TrimPrefix(name, "-")) {
+			return flag
+		}
+	}
+	return nil
+}
+
+func takesValue(flag cli.Flag) bool {
+	described, ok := flag.(cli.DocGenerationFlag)
+	return ok && described.TakesValue()
+}
+
+// value returns the last value given for a flag. It works on a line that has mistakes.
+func (l commandLine) value(name string) (string, bool) {
+	for _, given := range slices.Backward(l.options) {
+		if given.name == name && name != "" {
+			return given.value, true
+		}
+	}
+	return "", false
+}
+
+// isOn is value for a switch.
+func (l commandLine) isOn(name string) bool {
+	value, given := l.value(name)
+	on, _ := strconv.ParseBool(cmp.Or(value, "true"))
+	return given && on
+}
+
+// checkOperands refuses operands that the command would not read.
+func (l commandLine) checkOperands() error {
+	words := slices.Concat(l.operands, l.rest)
+	switch {
+	case len(words) == 0 || l.command.operands != "":
+		return nil
+	case l.command.subcommands != nil:
+		return l.command.unknown("command", words[0], l.command.subcommandNames())
+	default:
+		return l.command.usageError("%s takes no operand, but got %q", l.command.path, words[0])
+	}
+}
+
+// parseFlags checks the options and gives them their types.
+func (l commandLine) parseFlags(ctx context.Context) (*cli.Context, error) {
+	flags := l.command.allFlags()
+	argv := []string{l.command.path}
+	for _, given := range l.options {
+		switch flag := findFlag(flags, given.written); {
+		case flag == nil:
+			return nil, l.command.unknown("flag", given.written, flagNames(flags))
+		case takesValue(flag) && given.value == "":
+			return nil, l.command.usageError("%s needs a value", given.written)
+		}
+		argv = append(argv, "--"+given.name+"="+cmp.Or(given.value, "true"))
+	}
+	var parsed *cli.Context
+	app := cli.App{
+		Name: l.command.path, Flags: flags, HideHelp: true, DisableSliceFlagSeparator: true, Writer: io.Discard, ErrWriter: io.Discard,
+		Action: func(c *cli.Context) error { parsed = c; return nil },
+		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
+			return l.command.usageError("%s", strings.NewReplacer(" for flag -", " for --", " for -", " for --", ": parse error", "").Replace(err.Error()))
+		},
+	}
+	err := app.RunContext(ctx, argv)
+	return parsed, err
+}
+
+func flagNames(flags []cli.Flag) []string {
+	var names []string
+	for _, flag := range flags {
+		names = append(names, flag.Names()...)
+	}
+	return names
+}

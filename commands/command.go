@@ -1,0 +1,134 @@
+package commands
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
+)
+
+// A command is a node of the command tree. The frame parses its flags, calls run
+// and prints the outcome, so that every command follows the same rules.
+type command struct {
+	name        string
+	operands    string // as help shows them, such as "[TASK | -]"; empty if it takes none
+	summary     string
+	description string
+	examples    []string
+
+	flags    []cli.Flag // a `WORD` in a flag's usage names its value
+	settings []string   // the settings that it takes as flags, by name
+
+	subcommands []*command
+
+	// run returns what it found even when it fails. The report may be nil.
+	run func(*invocation) (report, error)
+	// failed, if set, stands in when there is an error and no report, as after a bad flag.
+	// It is only printed as JSON.
+	failed func(*core.Error) report
+
+	// linesFlag, if set, names the flag with which run prints JSON lines by itself.
+	// The frame then ends them with lastLine, given what --json would have printed.
+	linesFlag string
+	lastLine  func(found report, object jsontext.Value) any
+
+	path string // such as "dshkit cassette replay"; set when the command is reached
+}
+
+// A report is what a command found. It marshals as a JSON object, to which the frame adds "error".
+type report interface {
+	writeText(out *stream)
+}
+
+func sharedFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "json", Usage: "print one JSON object, also on failure"},
+		&cli.StringFlag{Name: "jq", Usage: "print what the jq filter `EXPR` makes of that object"},
+		&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print no progress, warnings or hints"},
+		&cli.StringFlag{Name: "color", Usage: "use colour `WHEN`: auto, always or never", Value: "auto"},
+		&cli.StringFlag{Name: "C", Usage: "work in `DIR`; relative paths start there"},
+		&cli.StringFlag{Name: "config", Usage: "read settings from `FILE`, and trust it"},
+		&cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "print this help"},
+	}
+}
+
+func (c *command) settingFlags() []cli.Flag {
+	var flags []cli.Flag
+	for _, setting := range core.SettingTable() {
+		if !slices.Contains(c.settings, setting.Name) {
+			continue
+		}
+		flag := &settingFlag{placeholder: setting.Placeholder}
+		flag.Name, flag.Usage, flag.DefaultText, flag.Aliases = setting.Name, setting.Help, setting.Default, strings.Fields(setting.Short)
+		flag.KeepSpace = true
+		flags = append(flags, flag)
+	}
+	return flags
+}
+
+// A settingFlag only collects text. The settings table says what is valid.
+type settingFlag struct {
+	cli.StringSliceFlag
+	placeholder string
+}
+
+func (c *command) allFlags() []cli.Flag {
+	return slices.Concat(c.flags, c.settingFlags(), sharedFlags())
+}
+
+// allSettings is for a command that takes every setting as a flag.
+func allSettings() []string {
+	var names []string
+	for _, setting := range core.SettingTable() {
+		names = append(names, setting.Name)
+	}
+	return names
+}
+
+func (c *command) subcommand(name string) *command {
+	for _, sub := range c.subcommands {
+		if sub.name == name {
+			sub.path = c.path + " " + name
+			return sub
+		}
+	}
+	return nil
+}
+
+func (c *command) subcommandNames() []string {
+	var names []string
+	for _, sub := range c.subcommands {
+		names = append(names, sub.name)
+	}
+	return names
+}
+
+// usageError points to the command's help.
+func (c *command) usageError(format string, args ...any) *core.Error {
+	return core.Errorf(core.Usage, format, args...).WithHint("see `%s --help`", c.path)
+}
+
+func (c *command) needsSubcommand() error {
+	return c.usageError("%s needs a command: %s", c.path, strings.Join(c.subcommandNames(), ", "))
+}
+
+// unknown reports a word that is none of candidates.
+func (c *command) unknown(kind, word string, candidates []string) error {
+	err := c.usageError("%s has no %s %s", c.path, kind, word)
+	if meant := core.Suggest(strings.TrimLeft(word, "-"), candidates); meant != "" && kind == "flag" {
+		return err.WithHint("did you mean %s?", dashed(meant))
+	} else if meant != "" {
+		return err.WithHint("did you mean `%s %s`?", c.path, meant)
+	}
+	return err
+}
+
+func dashed(name string) string {
+	if len(name) == 1 {
+		return "-" + name
+	}
+	return "--" + name
+}

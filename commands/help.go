@@ -1,0 +1,115 @@
+package commands
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/fatih/color"
+	"github.com/urfave/cli/v2"
+)
+
+const helpWidth = 80
+
+type helpReport struct {
+	Usage       string      `json:"usage"`
+	Summary     string      `json:"summary"`
+	Description string      `json:"description"`
+	Examples    []string    `json:"examples"`
+	Commands    []helpEntry `json:"commands"`
+	Flags       []helpEntry `json:"flags"`
+	Settings    []helpEntry `json:"settings"`
+	SharedFlags []helpEntry `json:"sharedFlags"`
+}
+
+type helpEntry struct {
+	Name string `json:"name"`
+	Help string `json:"help"`
+}
+
+func helpFor(c *command) helpReport {
+	help := helpReport{
+		Summary: c.summary, Description: strings.TrimSpace(c.description), Examples: c.examples,
+		Flags: describeFlags(c.flags), Settings: describeFlags(c.settingFlags()), SharedFlags: describeFlags(sharedFlags()),
+	}
+	operands := c.operands
+	for _, sub := range c.subcommands {
+		operands = "COMMAND"
+		help.Commands = append(help.Commands, helpEntry{sub.name, sub.summary})
+	}
+	help.Usage = strings.TrimSpace(c.path + " [flags] " + operands)
+	return help
+}
+
+func describeFlags(flags []cli.Flag) []helpEntry {
+	var entries []helpEntry
+	for _, flag := range flags {
+		described := flag.(cli.DocGenerationFlag)
+		var names []string
+		for _, name := range flag.Names() {
+			names = append(names, dashed(name))
+		}
+		slices.SortStableFunc(names, func(a, b string) int { return min(len(a), 3) - min(len(b), 3) }) // short ones first
+		entry := helpEntry{strings.Join(names, ", "), strings.ReplaceAll(described.GetUsage(), "`", "")}
+		if described.TakesValue() {
+			entry.Name += " " + placeholder(described)
+			if value := strings.Trim(described.GetDefaultText(), `"`); value != "" && value != "0" && value != "0s" {
+				entry.Help += " (default: " + value + ")"
+			}
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func placeholder(flag cli.DocGenerationFlag) string {
+	if setting, ok := flag.(*settingFlag); ok {
+		return setting.placeholder
+	}
+	if parts := strings.Split(flag.GetUsage(), "`"); len(parts) > 2 {
+		return parts[1]
+	}
+	return "VALUE"
+}
+
+func (h helpReport) writeText(out *stream) {
+	out.printf("%s.\n\n%s\n  %s\n", h.Summary, paint("Usage", color.Bold), h.Usage)
+	if h.Description != "" {
+		for paragraph := range strings.SplitSeq(h.Description, "\n\n") {
+			out.printf("\n%s\n", wrap(paragraph, 0))
+		}
+	}
+	if len(h.Examples) > 0 {
+		out.printf("\n%s\n  %s\n", paint("Examples", color.Bold), strings.Join(h.Examples, "\n  "))
+	}
+	writeEntries(out, "Commands", h.Commands)
+	writeEntries(out, "Flags", h.Flags)
+	writeEntries(out, "Settings (also DSHKIT_* variables, and keys in settings files)", h.Settings)
+	writeEntries(out, "Flags of every command", h.SharedFlags)
+}
+
+func writeEntries(out *stream, title string, entries []helpEntry) {
+	if len(entries) == 0 {
+		return
+	}
+	width := 0
+	for _, entry := range entries {
+		width = max(width, len(entry.Name))
+	}
+	out.printf("\n%s\n", paint(title, color.Bold))
+	for _, entry := range entries {
+		out.printf("  %-*s  %s\n", width, paint(entry.Name, color.FgCyan), wrap(entry.Help, width+4))
+	}
+}
+
+// wrap fills lines that start at column indent; the first is there already.
+func wrap(text string, indent int) string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && indent+len(lines[last])+1+len(word) <= helpWidth {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
+}
