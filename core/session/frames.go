@@ -1,0 +1,167 @@
+package session
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+const frameMagic = "\x28\xb5\x2f\xfd"
+
+var errBadFrame = errors.New("not a Zstandard frame")
+
+// One decoder serves every log: making one costs more than reading a small file.
+var frameDecoder = sync.OnceValue(func() *zstd.Decoder {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(MaxLine)) // the options are valid
+	return decoder
+})
+
+// frameReader yields the text of a compressed log frame by frame. It knows where
+// frames end, so it can step over a damaged one and say where a torn one begins.
+type frameReader struct {
+	frames *bufio.Scanner
+	report func(Problem)
+	text   []byte // of the current frame; reused
+	unread []byte
+
+	offset   int64  // of the next frame; in the end, where the whole frames stop
+	salvaged []byte // the complete lines of a torn last frame
+	failures int
+	wasted   int // bytes decoded from frames that then proved damaged
+	skipping bool
+}
+
+func newFrameReader(compressed io.Reader, report func(Problem)) *frameReader {
+	f := &frameReader{frames: newScanner(compressed), report: report, text: []byte{}} // a nil token would end the scan
+	f.frames.Split(f.split)
+	return f
+}
+
+func (f *frameReader) Read(p []byte) (int, error) {
+	for len(f.unread) == 0 {
+		if !f.frames.Scan() {
+			if err := f.frames.Err(); err != nil {
+				return 0, err
+			}
+			return 0, io.EOF
+		}
+		f.unread = f.frames.Bytes()
+	}
+	n := copy(p, f.unread)
+	f.unread = f.unread[n:]
+	return n, nil
+}
+
+// split is a bufio.SplitFunc whose tokens are decoded frames.
+func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
+	if len(data) == 0 {
+		return 0, nil, nil
+	}
+	size, err := frameSize(data)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		if !atEOF {
+			return 0, nil, nil
+		}
+		// A damaged length also points past the end, but has whole frames after it.
+		if _, err := frameSize(data[nextMagic(data):]); err != nil {
+			return len(data), f.salvage(data), nil
+		}
+	}
+	var text []byte
+	if err == nil {
+		text, err = frameDecoder().DecodeAll(data[:size], f.text[:0])
+	}
+	switch {
+	case errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return 0, nil, bufio.ErrTooLong
+	case err != nil:
+		if f.wasted += len(text); f.wasted > MaxLine {
+			return 0, nil, errHopeless
+		}
+		return f.skip(data, atEOF, err)
+	}
+	f.offset += int64(size)
+	f.text, f.skipping = text, false
+	return size, f.text, nil
+}
+
+// skip steps over damage, to where the next frame may begin.
+func (f *frameReader) skip(data []byte, atEOF bool, cause error) (int, []byte, error) {
+	size := nextMagic(data)
+	if size == len(data) && !atEOF {
+		return 0, nil, nil
+	}
+	if f.failures++; f.failures > maxProblems {
+		return 0, nil, errHopeless
+	}
+	if !f.skipping {
+		f.report(Problem{What: fmt.Sprintf("the frame at byte %d is damaged (%v)", f.offset, cause)})
+	}
+	f.offset += int64(size)
+	f.skipping = true
+	return size, []byte{}, nil
+}
+
+// salvage returns the complete lines of a frame that the file ends in.
+func (f *frameReader) salvage(torn []byte) []byte {
+	f.report(Problem{What: fmt.Sprintf("the frame at byte %d is cut short", f.offset), Torn: true})
+	text, _ := frameDecoder().DecodeAll(torn, nil) // it fails, with the whole blocks decoded
+	f.salvaged = text[:bytes.LastIndexByte(text, '\n')+1]
+	return f.salvaged
+}
+
+// nextMagic finds the first frame magic after the start of data, or else its end.
+func nextMagic(data []byte) int {
+	if i := bytes.Index(data[1:], []byte(frameMagic)); i >= 0 {
+		return i + 1
+	}
+	return len(data)
+}
+
+// frameSize measures the frame that data begins with by walking its blocks
+// (RFC 8878, 3.1.1). The error is io.ErrUnexpectedEOF if data stops first.
+func frameSize(data []byte) (int, error) {
+	const blockHeaderSize, checksumSize, maxBlock, runLengthBlock = 3, 4, 128 << 10, 1
+
+	// A power cut can leave zeros where a frame was being appended.
+	if len(bytes.TrimLeft(data, "\x00")) == 0 {
+		return 0, io.ErrUnexpectedEOF
+	}
+	var header zstd.Header
+	if err := header.Decode(data); err != nil {
+		return 0, err
+	}
+	if header.Skippable {
+		return 0, errBadFrame
+	}
+	size, capacity := header.HeaderSize, uint64(0)
+	for last := false; !last; capacity += maxBlock {
+		if len(data) < size+blockHeaderSize {
+			return 0, io.ErrUnexpectedEOF
+		}
+		bits := int(data[size]) | int(data[size+1])<<8 | int(data[size+2])<<16
+		length := bits >> 3
+		if length > maxBlock {
+			return 0, errBadFrame
+		}
+		if bits>>1&3 == runLengthBlock {
+			length = 1
+		}
+		size, last = size+blockHeaderSize+length, bits&1 == 1
+	}
+	if header.HasCheckSum {
+		size += checksumSize
+	}
+	switch {
+	case header.FrameContentSize > capacity:
+		return 0, errBadFrame
+	case size > len(data):
+		return 0, io.ErrUnexpectedEOF
+	}
+	return size, nil
+}

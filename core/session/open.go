@@ -1,0 +1,151 @@
+package session
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/go-json-experiment/json"
+
+	"dshkit/core"
+)
+
+// Limits on what a log may unpack to.
+const (
+	// MaxLine is the most bytes in one line, and in one decoded frame.
+	MaxLine = 256 << 20
+	// MaxExpansion is how many times its own size a file may unpack to, beyond MaxLine bytes.
+	MaxExpansion = 100
+
+	maxProblems = 1000
+)
+
+const zipMagic = "PK\x03\x04"
+
+var (
+	errBomb     = errors.New("unpacks too far")
+	errHopeless = errors.New("too much damage")
+)
+
+// Open starts to read a log of any generation: compressed, plain, or the root log of dsh's export ZIP.
+func Open(path string) (*Reader, error) {
+	r, err := openAny(path)
+	if err != nil {
+		return nil, err
+	}
+	if r.Header.Generation > Generation {
+		_ = r.Close()
+		return nil, core.Errorf(core.BadSession, "%s is a session log of format v%d, and this dshkit reads v0 to v%d", path, r.Header.Generation, Generation).
+			WithHint("upgrade dshkit, or open it with the program that wrote it")
+	}
+	return r, nil
+}
+
+// openAny reads a log's header, whatever its generation.
+func openAny(path string) (*Reader, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, core.Errorf(core.NotFound, "there is no session log at %s", path).WithHint(sessionHint)
+	case err != nil:
+		return nil, unreadable(path, err)
+	case !info.Mode().IsRegular():
+		return nil, notALog(path, "it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	r := &Reader{path: path, file: file}
+	if err := r.start(info.Size()); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Reader) start(size int64) error {
+	limit := MaxLine + MaxExpansion*size
+	input := bufio.NewReader(r.file)
+	if startsWith(input, zipMagic) {
+		entry, err := rootLog(r.file, size)
+		if err != nil {
+			return notALog(r.path, err.Error())
+		}
+		input = bufio.NewReader(&cappedReader{entry, limit})
+	}
+	var text io.Reader = input
+	if startsWith(input, frameMagic) {
+		r.frames = newFrameReader(input, r.reportAhead)
+		text = &cappedReader{r.frames, limit}
+	}
+	r.validate = r.frames == nil
+	r.lines = newScanner(text)
+	r.lines.Split(r.splitLine)
+
+	line, ok := r.nextLine()
+	if !ok {
+		return cmp.Or(r.Err(), notALog(r.path, "it has no readable header"))
+	}
+	err := json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &r.Header, core.LenientJSON())
+	valid := err == nil && r.Header.ID != "" && r.Header.Generation >= 0
+	if r.Header.Type != "session" || !valid && r.Header.Generation <= Generation {
+		return notALog(r.path, "its first line is not a session header")
+	}
+	return nil
+}
+
+// rootLog opens the log at the top of an export. Those of subagents lie in folders.
+func rootLog(file io.ReaderAt, size int64) (io.Reader, error) {
+	archive, err := zip.NewReader(file, size)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, entry := range archive.File {
+		names = append(names, entry.Name)
+	}
+	name := highestLog(names)
+	if name == "" {
+		return nil, errors.New("the archive has no session.jsonl at its top")
+	}
+	return archive.Open(name)
+}
+
+func startsWith(input *bufio.Reader, magic string) bool {
+	head, _ := input.Peek(len(magic)) // a read that failed fails again, and is reported then
+	return string(head) == magic
+}
+
+func newScanner(input io.Reader) *bufio.Scanner {
+	scanner := bufio.NewScanner(input)
+	scanner.Buffer(make([]byte, 16<<10), MaxLine)
+	return scanner
+}
+
+// cappedReader fails once it has given more than left bytes.
+type cappedReader struct {
+	io.Reader
+	left int64
+}
+
+func (c *cappedReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	if c.left -= int64(n); c.left < 0 {
+		return 0, errBomb
+	}
+	return n, err
+}
+
+func notALog(path, why string) error {
+	return core.Errorf(core.BadSession, "%s is not a session log: %s", path, why).WithHint(sessionHint)
+}
+
+func unreadable(path string, err error) error {
+	return core.Errorf(core.BadSession, "cannot read %s: %w", path, err).WithHint("check that the file is whole and that you may read it")
+}

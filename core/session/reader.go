@@ -1,0 +1,186 @@
+package session
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"dshkit/core"
+)
+
+// Reader streams the events of one log. It reads past damage and lists it in Problems.
+type Reader struct {
+	Header   Header
+	Problems []Problem
+
+	path     string
+	file     *os.File
+	frames   *frameReader // nil for a plain log
+	lines    *bufio.Scanner
+	validate bool // check each row's syntax, also where no checksum failed and nobody decodes it
+	err      error
+
+	line       int
+	searched   int // how much of the pending line is known to hold no newline
+	nextSeq    int64
+	lostRows   bool // a problem already explains why the next seq may jump
+	unnumbered bool // some row had no seq
+	unfinished bool // the last line had no newline
+}
+
+// Problem is a part of a log that could not be read as it should.
+type Problem struct {
+	Line int    `json:"line"` // in the decoded text, from 1
+	What string `json:"what"`
+	Torn bool   `json:"torn"` // only the end is missing: the writer crashed, or is still at work
+}
+
+func (p Problem) String() string { return fmt.Sprintf("line %d: %s", p.Line, p.What) }
+
+// Event is a row of which only the type and number have been looked at.
+type Event struct {
+	Type string
+	Seq  int64
+	Span int64          // how many events the row stands for: more than 1 for the packed chunks of v0 and v1
+	Row  jsontext.Value // valid until the next event
+}
+
+// Events yields the rows after the header, known and unknown. Check Err afterwards.
+func (r *Reader) Events() iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for len(r.Problems) <= maxProblems {
+			line, ok := r.nextLine()
+			if !ok {
+				return
+			}
+			if event, ok := r.peek(line); ok && !yield(event) {
+				return
+			}
+		}
+		r.err = errHopeless
+	}
+}
+
+// Decode fills target from the row of the current event. A row that does not fit becomes a Problem.
+func (r *Reader) Decode(event Event, target any) bool {
+	err := json.Unmarshal(event.Row, target, core.LenientJSON())
+	if err != nil {
+		r.reportf("the %q event is malformed (%v)", event.Type, err)
+	}
+	return err == nil
+}
+
+// Err is what stopped the reading before the end of the log, if anything did.
+func (r *Reader) Err() error {
+	const hint = "no real session is this large; check where the file came from"
+	switch {
+	case r.err == nil:
+		return nil
+	case errors.Is(r.err, bufio.ErrTooLong):
+		return core.Errorf(core.TooLarge, "%s has a line or frame of more than %d MiB", r.path, MaxLine>>20).WithHint(hint)
+	case errors.Is(r.err, errBomb):
+		return core.Errorf(core.TooLarge, "%s unpacks to more than %d MiB plus %d times its size", r.path, MaxLine>>20, MaxExpansion).WithHint(hint)
+	case errors.Is(r.err, errHopeless):
+		return damaged(r.path, r.Problems[0])
+	default:
+		return unreadable(r.path, r.err)
+	}
+}
+
+// Close releases the file.
+func (r *Reader) Close() error { return r.file.Close() }
+
+// nextLine returns the next line that is not blank.
+func (r *Reader) nextLine() ([]byte, bool) {
+	for r.lines.Scan() {
+		if r.unfinished && r.lines.Err() != nil {
+			break
+		}
+		r.line++
+		if line := bytes.TrimSpace(r.lines.Bytes()); len(line) > 0 {
+			return line, true
+		}
+	}
+	r.err = r.lines.Err()
+	return nil, false
+}
+
+// splitLine is bufio.ScanLines that does not search a long line again after each read.
+func (r *Reader) splitLine(data []byte, atEOF bool) (int, []byte, error) {
+	if i := bytes.IndexByte(data[r.searched:], '\n'); i >= 0 {
+		end := r.searched + i
+		r.searched = 0
+		return end + 1, data[:end], nil
+	}
+	if atEOF && len(data) > 0 {
+		r.searched, r.unfinished = 0, true
+		return len(data), data, nil
+	}
+	r.searched = len(data)
+	return 0, nil, nil
+}
+
+func (r *Reader) peek(line jsontext.Value) (Event, bool) {
+	event := Event{Type: gjson.GetBytes(line, "type").Str, Seq: r.nextSeq, Span: 1, Row: line}
+	if event.Type == "" || line[0] != '{' || line[len(line)-1] != '}' || r.validate && !line.IsValid(core.LenientJSON()) {
+		if r.unfinished {
+			r.Problems = append(r.Problems, Problem{Line: r.line, What: "the last line is cut short", Torn: true})
+		} else {
+			r.reportf("the row is not an event")
+		}
+		r.lostRows = true
+		return Event{}, false
+	}
+	seqKey := "seq"
+	switch event.Type {
+	case "text-chunks", "reasoning-chunks":
+		seqKey, event.Span = "seq0", gjson.GetBytes(line, "data.texts.#").Int()
+	case "tool-call-chunks":
+		seqKey, event.Span = "seq0", gjson.GetBytes(line, "data.args.#").Int()
+	}
+	if seq := gjson.GetBytes(line, seqKey); seq.Type == gjson.Number {
+		event.Seq = seq.Int()
+	} else {
+		r.unnumbered = true
+	}
+	switch {
+	case event.Seq < r.nextSeq:
+		r.reportf("seq goes back from %d to %d, as when two programs write one log", r.nextSeq-1, event.Seq)
+	case event.Seq > r.nextSeq && !r.lostRows:
+		r.reportf("events %d to %d are missing", r.nextSeq, event.Seq-1)
+	}
+	r.nextSeq, r.lostRows = event.Seq+event.Span, false
+	return event, true
+}
+
+func (r *Reader) reportf(format string, args ...any) {
+	r.Problems = append(r.Problems, Problem{Line: r.line, What: fmt.Sprintf(format, args...)})
+}
+
+// reportAhead notes a problem with the frame that holds the next line.
+func (r *Reader) reportAhead(problem Problem) {
+	problem.Line, r.lostRows = r.line+1, !problem.Torn
+	r.Problems = append(r.Problems, problem)
+}
+
+// damage returns an error for the first problem that is more than a torn end.
+func (r *Reader) damage() error {
+	for _, problem := range r.Problems {
+		if !problem.Torn {
+			return damaged(r.path, problem)
+		}
+	}
+	return nil
+}
+
+func damaged(path string, problem Problem) error {
+	return core.Errorf(core.BadSession, "%s is damaged at %s", path, problem).
+		WithHint("the log was left as it is; restore it from a backup, or start a new session")
+}
