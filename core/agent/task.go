@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"io/fs"
 	"path/filepath"
 	"time"
 
@@ -27,6 +26,8 @@ type Task struct {
 	Root string // the workspace as it is logged
 	Dir  string // where tools work: Root, or a private copy of it
 	Temp string // the run's private temporary folder, made on first use and removed at the end
+
+	Outputs []string // files that the run itself writes, such as its cassette: no part of its change
 
 	Files   Files
 	Session Session
@@ -62,14 +63,6 @@ type Grant struct {
 	AddDirs    []string  // writable besides the workspace
 	Home       string    // dshkit's own state, which tools may not alter
 	Vars       core.Vars // the caller's environment, secrets included
-}
-
-// Files is where a run finds its instructions.
-type Files struct {
-	Project fs.FS  // the repository's root, or the workspace outside git
-	Dir     string // the workspace within Project; "." if they are the same
-	Homes   []fs.FS
-	Shared  bool // read only what the project shares: no Homes and no *.local.md
 }
 
 // Session places a run in its log. It is zero when no log is kept.

@@ -1,0 +1,141 @@
+package cassette
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+
+	"dshkit/core"
+	"dshkit/core/change"
+	"dshkit/core/redact"
+)
+
+// Matcher compares what happens now with what was recorded.
+type Matcher struct {
+	places   Places
+	redactor func() *redact.Redactor // needed only to show a difference
+	steady   func(string) string     // takes volatile text out
+}
+
+// NewMatcher returns a Matcher that overlooks the text matched by the ignore patterns.
+func NewMatcher(places Places, redactor func() *redact.Redactor, ignore []string) (Matcher, error) {
+	ignored, err := compileMasks(ignore)
+	return Matcher{places: places, redactor: sync.OnceValue(redactor), steady: ignored.apply}, err
+}
+
+// overlooking returns a Matcher that takes out more.
+func (m Matcher) overlooking(steady func(string) string) Matcher {
+	first := m.steady
+	m.steady = func(text string) string { return steady(first(text)) }
+	return m
+}
+
+// same lets a redacted secret stand for any, and so too a placeholder: a file
+// that was committed can name the recording machine's folders on every other.
+func (m Matcher) same(recorded, live string) bool {
+	portable := m.places.Hide(live)
+	return recorded == portable ||
+		redact.Matches(m.steady(recorded), m.steady(portable)) ||
+		redact.Matches(m.steady(standingFor("[REDACTED:path]").Expand(recorded)), m.steady(live))
+}
+
+// Difference compares two decoded values. It returns the path to the first
+// place where they differ, and a short diff of that place.
+func (m Matcher) Difference(recorded, live any) (where, diff string, differs bool) {
+	first := firstDifference{matcher: m}
+	cmp.Equal(recorded, live, cmp.Reporter(&first))
+	return first.where, first.diff, first.found
+}
+
+// firstDifference is a cmp.Reporter, because the text of cmp.Diff is unstable on purpose.
+type firstDifference struct {
+	matcher     Matcher
+	path        cmp.Path
+	where, diff string
+	found       bool
+}
+
+func (f *firstDifference) PushStep(step cmp.PathStep) { f.path = append(f.path, step) }
+func (f *firstDifference) PopStep()                   { f.path = f.path[:len(f.path)-1] }
+
+func (f *firstDifference) Report(result cmp.Result) {
+	if f.found || result.Equal() {
+		return
+	}
+	recordedValue, liveValue := f.path.Last().Values()
+	recorded, live := textOf(recordedValue), textOf(liveValue)
+	if recordedValue.IsValid() && liveValue.IsValid() && f.matcher.same(recorded, live) {
+		return
+	}
+	f.found, f.where, f.diff = true, pathName(f.path), f.matcher.diff(recorded, live)
+}
+
+func textOf(value reflect.Value) string {
+	if !value.IsValid() {
+		return ""
+	}
+	if text, ok := value.Interface().(string); ok {
+		return text
+	}
+	encoded, _ := json.Marshal(value.Interface(), core.LenientJSON()) // decoded values can be encoded
+	return string(encoded)
+}
+
+func pathName(path cmp.Path) string {
+	var name strings.Builder
+	for _, step := range path {
+		switch step := step.(type) {
+		case cmp.MapIndex:
+			fmt.Fprintf(&name, ".%v", step.Key())
+		case cmp.SliceIndex:
+			recorded, live := step.SplitKeys()
+			fmt.Fprintf(&name, "[%d]", max(recorded, live))
+		}
+	}
+	return strings.TrimPrefix(name.String(), ".")
+}
+
+func (m Matcher) diff(recorded, live string) string {
+	recorded, live = m.steady(recorded), m.steady(m.redactor().Text(m.places.Hide(live)))
+	if strings.HasSuffix(recorded, "\n") == strings.HasSuffix(live, "\n") || recorded == "" || live == "" {
+		recorded, live = endLine(recorded), endLine(live) // or the diff would remark on the last line
+	}
+	var lines []string
+	for _, hunk := range change.Diff([]byte(recorded), []byte(live)) {
+		for _, line := range hunk.Lines {
+			if !strings.HasPrefix(line, " ") {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return shorten(fromFirstDifference(lines))
+}
+
+func endLine(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}
+
+// fromFirstDifference drops the common start of one long line and its replacement, lest it be all that is shown.
+func fromFirstDifference(lines []string) []string {
+	const lead = 40
+	if len(lines) != 2 {
+		return lines
+	}
+	common := 1
+	for common < min(len(lines[0]), len(lines[1])) && lines[0][common] == lines[1][common] {
+		common++
+	}
+	if common > maxDiffWidth-lead {
+		for i, line := range lines {
+			lines[i] = line[:1] + "…" + strings.ToValidUTF8(line[common-lead:], "")
+		}
+	}
+	return lines
+}

@@ -1,0 +1,64 @@
+package cassette
+
+import (
+	"fmt"
+	"strings"
+
+	"dshkit/core"
+)
+
+// Divergence is the first place where a replay left its recording.
+type Divergence struct {
+	Step  int            `json:"step"`
+	Kind  DivergenceKind `json:"kind"`
+	Where string         `json:"where"`
+	Diff  string         `json:"diff"` // "-" is recorded, "+" is now
+}
+
+// DivergenceKind says what differed.
+type DivergenceKind string
+
+// The kinds of divergence.
+const (
+	OtherRequest DivergenceKind = "request"
+	OtherResult  DivergenceKind = "tool_result"
+	OtherEffect  DivergenceKind = "effect"
+	OtherCall    DivergenceKind = "tool_call"
+	Unused       DivergenceKind = "unused"
+	OtherEnding  DivergenceKind = "ending"
+)
+
+func (d *Divergence) Error() string {
+	what := map[DivergenceKind]string{
+		OtherRequest: "the request differs in %s",
+		OtherResult:  "the result of %s differs",
+		OtherEffect:  "the change to %s differs",
+		OtherCall:    "the cassette has no answer to %s",
+		Unused:       "the recorded %s never came",
+		OtherEnding:  "the run's %s differs",
+	}[d.Kind]
+	return fmt.Sprintf("step %d: "+what, d.Step, d.Where)
+}
+
+// AsError returns the failure that users see, from which errors.As finds d again.
+func (d *Divergence) AsError() error {
+	return core.Errorf(core.Diverged, "%w", d).WithHint("if the difference is meant, record the cassette again")
+}
+
+const (
+	maxDiffLines = 12
+	maxDiffWidth = 200
+)
+
+// shorten keeps a diff to what fits in a test report.
+func shorten(lines []string) string {
+	if len(lines) > maxDiffLines {
+		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("… and %d more lines", len(lines)-maxDiffLines))
+	}
+	for i, line := range lines {
+		if len(line) > maxDiffWidth {
+			lines[i] = strings.ToValidUTF8(line[:maxDiffWidth], "") + "…"
+		}
+	}
+	return strings.Join(lines, "\n")
+}

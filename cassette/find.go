@@ -1,0 +1,69 @@
+package cassette
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/core/tree"
+)
+
+// Find lists the cassettes at the absolute paths: each file that is named, and
+// in each folder the unignored .jsonl files that are cassettes.
+func Find(ctx context.Context, paths []string, vars core.Vars) ([]string, error) {
+	var found []string
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, core.Errorf(core.NotFound, "there is no cassette or folder at %s", path)
+		}
+		if !info.IsDir() {
+			found = append(found, path)
+			continue
+		}
+		inFolder, err := cassettesIn(ctx, path, vars)
+		if err != nil {
+			return nil, err
+		}
+		if len(inFolder) == 0 {
+			return nil, core.Errorf(core.NotFound, "there are no cassettes in %s", path).WithHint("record one with `dshkit run TASK --record NAME.jsonl`")
+		}
+		found = append(found, inFolder...)
+	}
+	slices.Sort(found)
+	return slices.Compact(found), nil
+}
+
+func cassettesIn(ctx context.Context, folder string, vars core.Vars) ([]string, error) {
+	names, err := tree.Open(folder, vars).Files(ctx, ".")
+	var found []string
+	for _, name := range names {
+		if path := filepath.Join(folder, name); isCassette(path) {
+			found = append(found, path)
+		}
+	}
+	return found, err
+}
+
+// isCassette errs towards yes, so that a damaged or unreadable cassette fails its suite instead of leaving it.
+func isCassette(path string) bool {
+	if !strings.HasSuffix(path, ".jsonl") {
+		return false
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 1024))
+	opening := []byte(`{"kind":"cassette"`)
+	return bytes.Contains([]byte(core.DecodeText(head)), opening) || len(head) > 0 && bytes.HasPrefix(opening, head)
+}

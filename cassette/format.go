@@ -1,0 +1,113 @@
+// Package cassette records agent runs in one file each, and plays them back
+// with no key and no network. docs/cassette-format.md specifies the file.
+package cassette
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/llm"
+)
+
+// Format is the newest version of the file format that this build reads, and the one it writes.
+const Format = 1
+
+// Kind says what a line of a cassette holds.
+type Kind string
+
+// The kinds of line. A run is a KindRun line, its steps, and a KindEnd line.
+const (
+	KindHeader Kind = "cassette"
+	KindRun    Kind = "run"
+	KindModel  Kind = "model"
+	KindTool   Kind = "tool"
+	KindEnd    Kind = "end"
+	KindEOF    Kind = "eof"
+)
+
+// mainLane is how the file names the agent that the user started.
+const mainLane = "main"
+
+// Header is the first line of a cassette.
+type Header struct {
+	Kind   Kind     `json:"kind"`
+	Format int      `json:"format"`
+	Note   string   `json:"note,omitempty"`   // for people: where the recording came from
+	Ignore []string `json:"ignore,omitempty"` // patterns of volatile text
+}
+
+// Entry opens every line between the header and the last.
+type Entry struct {
+	Kind Kind   `json:"kind"`
+	Lane string `json:"lane"`
+}
+
+// runEntry is what the user asked for.
+type runEntry struct {
+	Entry
+	Workspace     string          `json:"workspace"` // relative to the cassette's folder
+	Task          string          `json:"task"`
+	Model         string          `json:"model"`
+	Effort        llm.Effort      `json:"effort,omitempty"`
+	ContextWindow int             `json:"contextWindow,omitzero"`
+	MaxSteps      int             `json:"maxSteps"`
+	TimeoutMs     int64           `json:"timeoutMs"`
+	Permission    core.Permission `json:"permission"`
+	Outputs       []string        `json:"outputs,omitempty"`
+	History       []utterance     `json:"history,omitempty"`
+}
+
+// utterance is a prompt or an answer of an earlier turn.
+type utterance struct {
+	Role llm.Role `json:"role"`
+	Text string   `json:"text"`
+}
+
+// modelEntry is one request and its reply. The request is the one before it,
+// that one's reply and results, and Add.
+type modelEntry struct {
+	Entry
+	Step      int          `json:"step"`
+	Add       []addition   `json:"add,omitempty"`
+	Reasoning string       `json:"reasoning,omitempty"`
+	Text      string       `json:"text,omitempty"`
+	Calls     []StoredCall `json:"calls,omitempty"`
+	Cut       bool         `json:"cut,omitzero"`
+	Usage     *llm.Usage   `json:"usage,omitzero"`
+}
+
+// addition is an instruction file joining the conversation.
+type addition struct {
+	File string `json:"file"`
+	Text string `json:"text"`
+}
+
+// StoredCall is a tool call without its random id.
+type StoredCall struct {
+	Name      string         `json:"name"`
+	Arguments jsontext.Value `json:"arguments"` // an object, or a string that holds whatever else the model wrote
+}
+
+// toolEntry is the result of the next unanswered call of its step.
+type toolEntry struct {
+	Entry
+	Step       int          `json:"step"`
+	Name       string       `json:"name"`
+	Result     string       `json:"result"`
+	IsError    bool         `json:"isError,omitzero"`
+	Code       string       `json:"code,omitempty"`
+	Denied     []string     `json:"denied,omitempty"`
+	Path       string       `json:"path,omitempty"`
+	Private    bool         `json:"private,omitzero"`
+	Background bool         `json:"background,omitzero"`
+	Effect     []fileEffect `json:"effect,omitempty"`
+}
+
+// endEntry is how a run ended, and what happened after its last result.
+type endEntry struct {
+	Entry
+	Error  *core.Error    `json:"error,omitzero"`
+	Denied []agent.Denial `json:"denied,omitempty"`
+	Effect []fileEffect   `json:"effect,omitempty"`
+}

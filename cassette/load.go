@@ -1,0 +1,185 @@
+package cassette
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/change"
+)
+
+// Cassette is a file that was read whole and found sound.
+type Cassette struct {
+	Path   string
+	Header Header
+	Runs   []*Run
+}
+
+// Run is one recorded run.
+type Run struct {
+	start runEntry
+	lanes map[string][]step
+	end   endEntry
+
+	lastEdits []change.Edit // made after the last result
+	net       netEdits
+}
+
+type step struct {
+	modelEntry
+	results []result
+}
+
+type result struct {
+	toolEntry
+	call  StoredCall
+	edits []change.Edit
+}
+
+// Load reads the cassette at path.
+func Load(path string) (*Cassette, error) {
+	var runs runReader
+	header, err := Scan(path, runs.read)
+	if err != nil {
+		return nil, err
+	}
+	if runs.open != nil {
+		return nil, core.Errorf(core.BadCassette, "%s is cut short: its last run has no end", path).WithHint(restoreHint)
+	}
+	return &Cassette{Path: path, Header: header, Runs: runs.whole}, nil
+}
+
+// OnlyRun returns the run of a cassette that `run --record` made.
+func (c *Cassette) OnlyRun() (*Run, error) {
+	if len(c.Runs) != 1 {
+		return nil, core.Errorf(core.BadCassette, "%s holds %d runs, not one", c.Path, len(c.Runs))
+	}
+	return c.Runs[0], nil
+}
+
+// Spec is what the run was asked to do.
+func (r *Run) Spec() agent.Spec {
+	return agent.Spec{
+		Prompt:        r.start.Task,
+		Model:         r.start.Model,
+		Effort:        r.start.Effort,
+		ContextWindow: r.start.ContextWindow,
+		Limits:        agent.Limits{MaxSteps: r.start.MaxSteps, Timeout: time.Duration(r.start.TimeoutMs) * time.Millisecond},
+	}
+}
+
+// workspace finds the run's folder from where its cassette now lies.
+func (r *Run) workspace(cassette string) (string, error) {
+	dir, err := filepath.EvalSymlinks(filepath.Join(folderOf(cassette), filepath.FromSlash(r.start.Workspace)))
+	if err != nil {
+		return "", core.Errorf(core.NotFound, "the workspace of %s is not at %s, seen from the cassette", cassette, r.start.Workspace).
+			WithHint("name the workspace with -C DIR")
+	}
+	return dir, nil
+}
+
+// folderOf is the real folder of a cassette, from which ".." means what it seems to.
+func folderOf(cassette string) string {
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(cassette)); err == nil {
+		return dir
+	}
+	return filepath.Dir(cassette)
+}
+
+// runReader puts runs together from their lines.
+type runReader struct {
+	whole   []*Run
+	open    *Run
+	effects effectDecoder
+}
+
+func (r *runReader) read(line Line) error {
+	if !slices.Contains([]Kind{KindRun, KindModel, KindTool, KindEnd}, line.Kind) {
+		if err := line.Decode(&Entry{}); err != nil {
+			return err
+		}
+		return fmt.Errorf("there is no entry of the kind %q", line.Kind)
+	}
+	if (line.Kind == KindRun) != (r.open == nil) {
+		return fmt.Errorf("this %s entry is out of place", line.Kind)
+	}
+	switch line.Kind {
+	case KindRun:
+		return r.readRun(line)
+	case KindModel:
+		return r.readModel(line)
+	case KindTool:
+		return r.readTool(line)
+	default:
+		return r.readEnd(line)
+	}
+}
+
+func (r *runReader) readRun(line Line) error {
+	r.open = &Run{lanes: map[string][]step{}, net: netEdits{}}
+	r.effects = effectDecoder{net: r.open.net}
+	if err := line.Decode(&r.open.start); err != nil {
+		return err
+	}
+	if !slices.Contains(core.Permissions(), r.open.start.Permission) {
+		return fmt.Errorf("%q is not a permission mode", r.open.start.Permission)
+	}
+	return nil
+}
+
+func (r *runReader) readModel(line Line) error {
+	var next step
+	if err := line.Decode(&next.modelEntry); err != nil {
+		return err
+	}
+	steps := r.open.lanes[next.Lane]
+	if next.Step != len(steps)+1 {
+		return fmt.Errorf("step %d stands where step %d should", next.Step, len(steps)+1)
+	}
+	if len(steps) > 0 && !steps[len(steps)-1].answered() {
+		return fmt.Errorf("a call of step %d has no result", len(steps))
+	}
+	r.open.lanes[next.Lane] = append(steps, next)
+	return nil
+}
+
+func (r *runReader) readTool(line Line) (err error) {
+	var next result
+	if err := line.Decode(&next.toolEntry); err != nil {
+		return err
+	}
+	steps := r.open.lanes[next.Lane]
+	if len(steps) == 0 || next.Step != len(steps) || steps[len(steps)-1].answered() {
+		return errors.New("this result answers no call")
+	}
+	last := &steps[len(steps)-1]
+	if next.call = last.Calls[len(last.results)]; next.call.Name != next.Name {
+		return fmt.Errorf("this result of %s answers a call to %s", next.Name, next.call.Name)
+	}
+	next.edits, err = r.effects.decode(next.Effect)
+	last.results = append(last.results, next)
+	return err
+}
+
+func (r *runReader) readEnd(line Line) (err error) {
+	run := r.open
+	if err := line.Decode(&run.end); err != nil {
+		return err
+	}
+	if ending := run.end.Error; ending == nil {
+		if steps := run.lanes[mainLane]; len(steps) == 0 || len(steps[len(steps)-1].Calls) > 0 {
+			return errors.New("the run ends well but has no answer")
+		}
+	} else if !worthKeeping(ending) {
+		return fmt.Errorf("no recorded run ends with %q", ending.Code)
+	}
+	run.lastEdits, err = r.effects.decode(run.end.Effect)
+	r.whole, r.open = append(r.whole, run), nil
+	return err
+}
+
+func (s step) answered() bool { return len(s.results) == len(s.Calls) }

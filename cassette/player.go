@@ -1,0 +1,148 @@
+package cassette
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/redact"
+)
+
+// Playback says how a cassette is played.
+type Playback struct {
+	Live Live
+}
+
+// player is the agent.Tap that answers a run from its recording.
+type player struct {
+	run     *Run
+	live    Live
+	task    agent.Task
+	places  Places
+	matcher Matcher
+	unseen  map[string]bool // names of files that were not there for live commands to list
+
+	mu        sync.Mutex
+	lanes     map[string]*lane
+	files     *playedFiles
+	liveCalls int
+	notes     []string
+}
+
+// lane is how far one agent has come through its recording.
+type lane struct {
+	steps []step
+	asked int              // requests so far
+	next  int              // the next result of the current step, when the model is replayed
+	used  map[*result]bool // when it is live
+	byKey map[string][]*result
+}
+
+// newPlayer returns the player and the task to run under it. What the cassette
+// stores can only narrow what the caller allows.
+func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*player, agent.Task, error) {
+	task = shareable(task)
+	stored := run.Spec().Limits
+	task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, stored.MaxSteps)
+	task.Spec.Limits.Timeout = min(task.Spec.Limits.Timeout, stored.Timeout)
+	task.Grant.Permission = task.Grant.Permission.Narrower(run.start.Permission)
+
+	p := &player{run: run, live: playback.Live, task: task, places: PlacesOf(task), lanes: map[string]*lane{}}
+	for name, steps := range run.lanes {
+		p.lanes[name] = &lane{steps: steps, used: map[*result]bool{}}
+	}
+	p.files = newPlayedFiles(run, p.places, task)
+	task.Tap, task.Files.Project = p, p.files
+
+	var err error
+	p.matcher, err = NewMatcher(p.places, func() *redact.Redactor { return redactorFor(task) }, header.Ignore)
+	return p, task, err
+}
+
+func (p *player) lane(name string) *lane {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	name = laneName(name)
+	if p.lanes[name] == nil {
+		p.lanes[name] = &lane{}
+	}
+	return p.lanes[name]
+}
+
+func (p *player) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+// recordedEnding is what stopped the recorded run, for a replay that has come as far.
+func (p *player) recordedEnding() error {
+	ending := p.run.end.Error
+	if ending == nil {
+		return nil
+	}
+	return core.Errorf(ending.Code, "%s", p.places.Expand(ending.Message)).WithHint("%s", p.places.Expand(ending.Hint))
+}
+
+// play runs the task. It returns nil, or the recorded ending, if the run kept
+// to its recording to the last entry; faithful says whether it did.
+func (p *player) play(ctx context.Context, task agent.Task, next agent.Runner) (result agent.Result, faithful bool, err error) {
+	result, err = next(ctx, task)
+	ending := p.recordedEnding()
+	if err != nil && (ending == nil || !core.HasCode(err, core.AsError(ending).Code)) {
+		return result, false, err
+	}
+	if unused := p.unused(); unused != nil {
+		return result, false, cmp.Or(err, unused.AsError())
+	}
+	if err == nil && ending != nil {
+		diff := fmt.Sprintf("-%s\n+%s", core.AsError(ending).Code, agent.Completed)
+		return result, false, (&Divergence{Step: result.Steps, Kind: OtherEnding, Where: "ending", Diff: diff}).AsError()
+	}
+	if differs := p.finishFiles(context.WithoutCancel(ctx), result.Steps); differs != nil {
+		return result, false, differs
+	}
+	if !p.live.Shell() {
+		for _, denial := range p.run.end.Denied {
+			result.Denied = append(result.Denied, agent.Denial{Tool: denial.Tool, Reason: p.places.Expand(denial.Reason)})
+		}
+	}
+	return result, true, err
+}
+
+// unused finds the first entry that the run should have asked for and did not.
+func (p *player) unused() *Divergence {
+	for _, name := range slices.Sorted(maps.Keys(p.lanes)) {
+		lane := p.lanes[name]
+		if !p.live.Model {
+			if lane.asked < len(lane.steps) {
+				return &Divergence{Step: lane.asked + 1, Kind: Unused, Where: "request"}
+			}
+			continue
+		}
+		for recorded := range lane.results {
+			call := agent.Describe(p.places.RestoreCall(recorded.call, ""))
+			switch {
+			case lane.used[recorded]:
+			case onlyLooks(recorded.Name):
+				p.note("step %d: the model did without %s", recorded.Step, call)
+			default:
+				return &Divergence{Step: recorded.Step, Kind: Unused, Where: call, Diff: shorten([]string{"-" + call})}
+			}
+		}
+	}
+	return nil
+}
+
+func (l *lane) results(yield func(*result) bool) {
+	for i := range l.steps {
+		for j := range l.steps[i].results {
+			if !yield(&l.steps[i].results[j]) {
+				return
+			}
+		}
+	}
+}

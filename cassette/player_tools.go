@@ -1,0 +1,154 @@
+package cassette
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"dshkit/core/agent"
+	"dshkit/core/llm"
+)
+
+// Tools implements agent.Tap.
+func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
+	lane := p.lane(name)
+	return tapped{Toolbox: live, call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.live.Model && call.Name == "todo_write" { // a plan is prose
+			return agent.Output{Text: "Updated todo list."}, nil
+		}
+		recorded, err := p.claim(lane, call)
+		if err != nil {
+			return agent.Output{}, err
+		}
+		if p.live.matches(call.Name) {
+			return p.callLive(ctx, live, call, recorded)
+		}
+		p.files.replayed(recorded)
+		return p.output(recorded), nil
+	}}
+}
+
+// claim takes the recorded result of a call. Equal calls take theirs in recorded order.
+func (p *player) claim(lane *lane, call llm.ToolCall) (*result, error) {
+	miss := Divergence{Step: lane.asked, Kind: OtherCall, Where: agent.Describe(call)}
+	if !p.live.Model {
+		results := lane.steps[lane.asked-1].results
+		if lane.next++; lane.next > len(results) {
+			return nil, cmp.Or(p.recordedEnding(), miss.AsError())
+		}
+		return &results[lane.next-1], nil
+	}
+
+	if lane.byKey == nil {
+		lane.byKey = map[string][]*result{}
+		for recorded := range lane.results {
+			key := p.keyOf(recorded)
+			lane.byKey[key] = append(lane.byKey[key], recorded)
+		}
+	}
+	equal := lane.byKey[agent.CallKey(call, p.task.Dir)]
+	if i := slices.IndexFunc(equal, func(r *result) bool { return !lane.used[r] }); i >= 0 {
+		lane.used[equal[i]] = true
+		return equal[i], nil
+	}
+	if miss.Diff = p.nearestUnused(lane, call); len(equal) > 0 {
+		miss.Diff = fmt.Sprintf("-made %d times\n+made %d times", len(equal), len(equal)+1)
+	}
+	return nil, miss.AsError()
+}
+
+func (p *player) keyOf(recorded *result) string {
+	return agent.CallKey(p.places.RestoreCall(recorded.call, ""), p.task.Dir)
+}
+
+// nearestUnused shows how a call differs from the first recorded one to the same tool that is still to come.
+func (p *player) nearestUnused(lane *lane, call llm.ToolCall) string {
+	nearest := ""
+	for recorded := range lane.results {
+		if !lane.used[recorded] && recorded.Name == call.Name {
+			nearest = p.places.Hide(p.keyOf(recorded))
+			break
+		}
+	}
+	return p.matcher.diff(nearest, agent.CallKey(call, p.task.Dir))
+}
+
+func (p *player) output(recorded *result) agent.Output {
+	output := agent.Output{
+		Text: p.places.Expand(recorded.Result), IsError: recorded.IsError, Code: recorded.Code,
+		Path: recorded.Path, Background: recorded.Background,
+	}
+	for _, reason := range recorded.Denied {
+		output.Denied = append(output.Denied, p.places.Expand(reason))
+	}
+	return output
+}
+
+// callLive runs a call on the files as the cassette has left them, and checks what comes of it.
+func (p *player) callLive(ctx context.Context, live agent.Toolbox, call llm.ToolCall, recorded *result) (agent.Output, error) {
+	if err := p.files.catchUp(ctx, live); err != nil {
+		return agent.Output{}, err
+	}
+	output, err := live.Call(ctx, call)
+	if err != nil {
+		return output, err
+	}
+	p.liveCalls++
+	p.files.ranLive(recorded, output.Effect)
+
+	matcher := p.matcher
+	if isShell(call.Name) {
+		matcher = matcher.overlooking(p.steadyShellOutput)
+	}
+	if _, diff, differs := matcher.Difference(recorded.Result, output.Text); differs && !recorded.Private {
+		return output, (&Divergence{Step: recorded.Step, Kind: OtherResult, Where: agent.Describe(call), Diff: diff}).AsError()
+	}
+	// With a process at work, or calls in another order, only the end state is certain.
+	if !p.files.unsettled && !p.live.Model {
+		if err := p.checkFiles(recorded.Step); err != nil {
+			return output, err
+		}
+	}
+	// The recorded text, so that the repeat guard sees what it saw then.
+	if !recorded.Private {
+		output.Text = p.places.Expand(recorded.Result)
+	}
+	return output, nil
+}
+
+func (p *player) steadyShellOutput(text string) string {
+	text = strings.TrimSuffix(withoutMentions(text, p.unseen), "(no output)")
+	return strings.TrimRight(shellMasks().apply(text), "\n")
+}
+
+func (p *player) checkFiles(step int) error {
+	recorded, live := p.files.sinceLastCheck()
+	if where, diff, differs := p.matcher.Difference(recorded, live); differs {
+		return (&Divergence{Step: step, Kind: OtherEffect, Where: where, Diff: diff}).AsError()
+	}
+	return nil
+}
+
+// finishFiles settles what happened after the last result.
+func (p *player) finishFiles(ctx context.Context, step int) error {
+	last := &result{edits: p.run.lastEdits}
+	if len(p.live.Tools) == 0 {
+		p.files.unwritten = p.run.net // the same, unless a live model changed the order
+		return nil
+	}
+	edits, err := p.task.Changes.Step(ctx)
+	if err != nil {
+		return err
+	}
+	// A run that was stopped in mid-call left changes that no live call has made.
+	if p.live.Shell() && (p.run.end.Error == nil || p.files.unsettled) {
+		p.files.ranLive(last, edits)
+	} else {
+		p.files.replayed(last)
+	}
+	return p.checkFiles(step)
+}

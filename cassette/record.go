@@ -1,0 +1,140 @@
+package cassette
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/change"
+	"dshkit/core/llm"
+	"dshkit/core/redact"
+	"dshkit/core/tree"
+)
+
+// Record returns a runner that also writes each run to the cassette at path.
+func Record(path string, header Header, next agent.Runner) agent.Runner {
+	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
+		take, result, err := record(ctx, task, next)
+		if !worthKeeping(err) {
+			task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not written, because the run did not reach an end of its own", filepath.Base(path))})
+			return result, err
+		}
+		return result, task.AlsoFailed(err, take.save(path, header))
+	}
+}
+
+// worthKeeping tells the endings that a run comes to by itself from accidents,
+// such as a signal or an outage, which must not replace a good cassette.
+func worthKeeping(err error) bool {
+	status := agent.StatusOf(err)
+	return status == agent.Completed || status == agent.Limited || status == agent.TimedOut
+}
+
+// take is a run as it happened. It stays in memory until the run is over, when
+// all that is secret is known: the run itself may have written a .env file.
+type take struct {
+	task      agent.Task
+	redactors []*redact.Redactor
+
+	mu    sync.Mutex
+	lanes map[string][]*takenStep
+
+	ending     *core.Error
+	lastEdits  []change.Edit
+	lastDenied []agent.Denial
+}
+
+type takenStep struct {
+	added   []addition
+	reply   llm.Reply
+	outputs []agent.Output
+}
+
+func record(ctx context.Context, task agent.Task, next agent.Runner) (*take, agent.Result, error) {
+	task = shareable(task)
+	t := &take{task: task, lanes: map[string][]*takenStep{}}
+	t.learnSecrets()
+	task.Tap = t
+	result, err := next(ctx, task)
+	if !worthKeeping(err) {
+		return nil, result, err
+	}
+	t.learnSecrets()
+	t.ending = core.AsError(err)
+
+	t.lastDenied = result.Denied
+	for output := range t.outputs {
+		t.lastDenied = t.lastDenied[len(output.Denied):]
+	}
+	var stepErr error
+	if t.lastEdits, stepErr = task.Changes.Step(context.WithoutCancel(ctx)); stepErr != nil {
+		return nil, result, stepErr
+	}
+	return t, result, err
+}
+
+func (t *take) learnSecrets() {
+	t.redactors = append(t.redactors, redactorFor(t.task))
+}
+
+func redactorFor(task agent.Task) *redact.Redactor {
+	vars := task.Grant.Vars
+	if key := task.Grant.Endpoint.Key; key != "" { // it may have come from a file of dsh's
+		vars = append(slices.Clip(vars), "DEEPSEEK_API_KEY="+key)
+	}
+	return redact.New(vars, task.Dir, tree.ProjectRoot(task.Dir))
+}
+
+func (t *take) outputs(yield func(agent.Output) bool) {
+	for _, lane := range slices.Sorted(maps.Keys(t.lanes)) {
+		for _, step := range t.lanes[lane] {
+			for _, output := range step.outputs {
+				if !yield(output) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Model implements agent.Tap.
+func (t *take) Model(lane string, live llm.Model) llm.Model {
+	return llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
+		reply, err := live.Complete(ctx, request)
+		if err == nil {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.lanes[lane] = append(t.lanes[lane], &takenStep{added: additions(request), reply: reply})
+		}
+		return reply, err
+	})
+}
+
+// Tools implements agent.Tap.
+func (t *take) Tools(lane string, live agent.Toolbox) agent.Toolbox {
+	return tapped{Toolbox: live, call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+		output, err := live.Call(ctx, call)
+		if err == nil {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			step := t.lanes[lane][len(t.lanes[lane])-1]
+			step.outputs = append(step.outputs, output)
+		}
+		return output, err
+	}}
+}
+
+// tapped is a toolbox whose calls go elsewhere.
+type tapped struct {
+	agent.Toolbox
+	call func(context.Context, llm.ToolCall) (agent.Output, error)
+}
+
+func (t tapped) Call(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+	return t.call(ctx, call)
+}

@@ -1,0 +1,103 @@
+package cassette
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"dshkit/core/agent"
+	"dshkit/core/redact"
+)
+
+const privateResult = "[not recorded: it shows an ignored file, or one outside the workspace]"
+
+func (t *take) save(path string, header Header) error {
+	return Save(path, header, redact.Join(t.redactors...), func(w *Writer) error { return t.write(w, path) })
+}
+
+// write adds the run to the cassette at path.
+func (t *take) write(w *Writer, path string) error {
+	places := PlacesOf(t.task)
+	edits := slices.Clone(t.lastEdits)
+	for output := range t.outputs {
+		edits = append(edits, output.Effect...)
+	}
+	effects := newEffectEncoder(places, w.redactor, edits)
+
+	errs := []error{w.Write(t.runEntry(places, path))}
+	for _, lane := range slices.Sorted(maps.Keys(t.lanes)) {
+		for i, step := range t.lanes[lane] {
+			asked := step.modelEntry(places)
+			asked.Entry, asked.Step = Entry{KindModel, laneName(lane)}, i+1
+			errs = append(errs, w.Write(asked))
+			for j, output := range step.outputs {
+				answered := toolEntryOf(asked.Calls[j].Name, output, places)
+				answered.Entry, answered.Step = Entry{KindTool, laneName(lane)}, i+1
+				answered.Effect = effects.encode(output.Effect)
+				errs = append(errs, w.Write(answered))
+			}
+		}
+	}
+	end := endEntry{Entry: Entry{KindEnd, mainLane}, Error: t.ending, Effect: effects.encode(t.lastEdits)}
+	if t.ending != nil {
+		end.Error = t.ending.WithHint("%s", places.Hide(t.ending.Hint))
+		end.Error.Message = places.Hide(t.ending.Message)
+	}
+	for _, denial := range t.lastDenied {
+		end.Denied = append(end.Denied, agent.Denial{Tool: denial.Tool, Reason: places.Hide(denial.Reason)})
+	}
+	return errors.Join(append(errs, w.Write(end))...)
+}
+
+func (t *take) runEntry(places Places, cassette string) runEntry {
+	spec := t.task.Spec
+	workspace, _ := filepath.Rel(folderOf(cassette), t.task.Root) // empty across Windows drives, where -C must name it
+	entry := runEntry{
+		Entry:     Entry{KindRun, mainLane},
+		Workspace: filepath.ToSlash(workspace),
+		Task:      places.Hide(spec.Prompt),
+		Model:     spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
+		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
+		Permission: t.task.Grant.Permission,
+	}
+	for _, output := range t.task.Outputs {
+		// Cassettes are known by their content, whatever they are renamed to.
+		if name, err := filepath.Rel(t.task.Root, output); err == nil && filepath.IsLocal(name) && output != cassette {
+			entry.Outputs = append(entry.Outputs, filepath.ToSlash(name))
+		}
+	}
+	for _, said := range dialogue(t.task.History) {
+		entry.History = append(entry.History, utterance{Role: said.Role, Text: places.Hide(said.Text)})
+	}
+	return entry
+}
+
+func (s *takenStep) modelEntry(places Places) modelEntry {
+	message := s.reply.Message
+	entry := modelEntry{Reasoning: places.Hide(message.Reasoning), Text: places.Hide(message.Text), Cut: s.reply.Cut, Usage: s.reply.Usage}
+	for _, added := range s.added {
+		entry.Add = append(entry.Add, addition{File: added.File, Text: places.hideInFile(added.Text)})
+	}
+	for _, call := range message.Calls {
+		entry.Calls = append(entry.Calls, places.StoreCall(call))
+	}
+	return entry
+}
+
+func toolEntryOf(tool string, output agent.Output, places Places) toolEntry {
+	entry := toolEntry{
+		Name: tool, Result: places.hide(output.Text, tool == "read" || tool == "grep"), IsError: output.IsError, Code: output.Code,
+		Private: output.Private, Background: output.Background,
+	}
+	if output.Private {
+		entry.Result = privateResult
+	}
+	if filepath.IsLocal(output.Path) {
+		entry.Path = output.Path
+	}
+	for _, reason := range output.Denied {
+		entry.Denied = append(entry.Denied, places.Hide(reason))
+	}
+	return entry
+}

@@ -1,0 +1,134 @@
+package cassette
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
+
+	"dshkit/core"
+)
+
+const (
+	maxCassetteBytes = 2 << 30
+	maxLineBytes     = 256 << 20
+)
+
+// Line is one entry of a cassette. Data is valid until the visitor returns.
+type Line struct {
+	Number int
+	Offset int64
+	Kind   Kind
+	Data   []byte
+}
+
+// Decode reads the line into an entry.
+func (l Line) Decode(entry any) error { return json.Unmarshal(l.Data, entry, core.LenientJSON()) }
+
+// Scan visits the entries of the cassette at path and returns its header. It
+// fails, naming the file and the line, unless the whole file is sound.
+func Scan(path string, visit func(Line) error) (Header, error) {
+	file, err := openCassette(path)
+	if err != nil {
+		return Header{}, err
+	}
+	defer file.Close()
+
+	var header Header
+	finished := false
+	err = eachLine(file, func(line Line) error {
+		switch {
+		case bytes.HasPrefix(line.Data, []byte("<<<<<<<")):
+			return core.Errorf(core.BadCassette, "an unresolved merge conflict starts here").WithHint("take one side whole, or record it again")
+		case header.Kind == "":
+			return header.decode(line)
+		case finished:
+			return errors.New("there is more after the closing line")
+		case line.Kind == KindEOF:
+			finished = true
+			return line.Decode(&Entry{})
+		}
+		return visit(line)
+	}, path)
+	if err == nil && !finished {
+		err = core.Errorf(core.BadCassette, "%s is cut short: its closing line is missing", path).WithHint(restoreHint)
+	}
+	return header, err
+}
+
+const restoreHint = "restore it from version control, or record it again"
+
+func openCassette(path string) (*os.File, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, core.Errorf(core.NotFound, "there is no cassette at %s", path).WithHint("record one with `dshkit run TASK --record FILE`")
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, core.Errorf(core.BadCassette, "%s is not a cassette: it is not a regular file", path)
+	case info.Size() > maxCassetteBytes:
+		return nil, core.Errorf(core.TooLarge, "%s is larger than a cassette may be (%d GiB)", path, maxCassetteBytes>>30)
+	}
+	return os.Open(path)
+}
+
+func eachLine(r io.Reader, visit func(Line) error, path string) error {
+	var start, next int64
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 16<<10), maxLineBytes)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, token, err := bufio.ScanLines(data, atEOF)
+		start, next = next, next+int64(advance)
+		return advance, token, err
+	})
+	for number := 1; lines.Scan(); number++ {
+		data := bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))
+		if len(bytes.TrimSpace(data)) == 0 {
+			continue
+		}
+		line := Line{Number: number, Offset: start + int64(len(lines.Bytes())-len(data)), Data: data}
+		line.Kind = Kind(gjson.GetBytes(data, "kind").Str)
+		if err := visit(line); err != nil {
+			return lineError(path, line, err)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return core.Errorf(core.TooLarge, "%s has a line of more than %d MiB", path, maxLineBytes>>20)
+	}
+	return lines.Err()
+}
+
+func lineError(path string, line Line, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the line is cut short")
+	}
+	code, hint := core.BadCassette, restoreHint
+	if coded, ok := errors.AsType[*core.Error](err); ok && coded.ExitStatus() == core.ExitUsage {
+		code, hint = coded.Code, coded.Hint
+	}
+	return core.Errorf(code, "%s:%d: %v", path, line.Number, err).WithHint("%s", hint)
+}
+
+func (h *Header) decode(line Line) error {
+	if line.Kind != KindHeader {
+		return core.Errorf(core.BadCassette, `this is not a cassette, which is UTF-8 text that starts with {"kind":"cassette"`)
+	}
+	// A newer header may have another shape, so its number is read first.
+	if format := gjson.GetBytes(line.Data, "format").Int(); format > Format {
+		return core.Errorf(core.BadCassette, "this cassette is of a newer format (%d) than this dshkit reads (%d)", format, Format).WithHint("upgrade dshkit")
+	}
+	if err := line.Decode(h); err != nil {
+		return err
+	}
+	if h.Format < 1 {
+		return errors.New("the header names no format")
+	}
+	_, err := compileMasks(h.Ignore)
+	return err
+}

@@ -1,0 +1,96 @@
+package cassette
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"dshkit/core/agent"
+	"dshkit/core/change"
+	"dshkit/core/tree"
+)
+
+// stage is a private copy of the workspace, set back to where a recorded run began.
+type stage struct {
+	task    agent.Task      // works in the copy
+	drifted []string        // touched files that are now neither as the run found them nor as it left them
+	leftOut map[string]bool // names of the cassettes and output files that were not copied
+	scratch string
+}
+
+func newStage(ctx context.Context, task agent.Task, run *Run) (_ *stage, err error) {
+	s := &stage{leftOut: map[string]bool{}}
+	if s.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.remove())
+		}
+	}()
+	if s.scratch, err = filepath.EvalSymlinks(s.scratch); err != nil {
+		return nil, err
+	}
+
+	outputs := slices.Clone(task.Outputs)
+	for _, name := range run.start.Outputs {
+		outputs = append(outputs, filepath.Join(task.Root, filepath.FromSlash(name)))
+		s.leftOut[filepath.Base(name)] = true
+	}
+	var mu sync.Mutex
+	skip := func(path string) bool {
+		if !slices.Contains(outputs, path) && !isCassette(path) {
+			return false
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		s.leftOut[filepath.Base(path)] = true
+		return true
+	}
+	// The copy keeps the project's name, which tools such as npm print.
+	dest := filepath.Join(s.scratch, "copy", filepath.Base(tree.ProjectRoot(task.Root)))
+	if task.Dir, err = change.Copy(ctx, task.Root, dest, change.CopyOptions{Vars: task.Grant.Vars, Home: task.Grant.Home, Skip: skip}); err != nil {
+		return nil, err
+	}
+	task.Temp, task.Files = filepath.Join(s.scratch, "tmp"), agent.FilesOf(task.Dir)
+	// A store of its own: what happens to a copy is no change of the user's.
+	task.Changes = change.NewStore(filepath.Join(s.scratch, "state")).Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
+	s.task = task
+	return s, s.rewind(ctx, run)
+}
+
+func (s *stage) rewind(ctx context.Context, run *Run) error {
+	places := PlacesOf(s.task)
+	var edits []change.Edit
+	for _, recorded := range run.net.touched() {
+		if recorded.Omitted != "" {
+			continue
+		}
+		now, err := change.Read(s.task.Dir, recorded.Path)
+		if err != nil {
+			return err
+		}
+		start := mapText(recorded.Before, places.Expand)
+		if !sameContent(now, start) && !sameContent(now, mapText(recorded.After, places.Expand)) {
+			s.drifted = append(s.drifted, recorded.Path)
+		}
+		if now != nil || start != nil {
+			edits = append(edits, change.Edit{Path: recorded.Path, Before: now, After: start})
+		}
+	}
+	if err := s.task.Changes.Apply(ctx, edits); err != nil {
+		return err
+	}
+	_, err := s.task.Changes.Step(ctx) // lest the rewind count as the first call's
+	return err
+}
+
+func (s *stage) remove() error {
+	if s.task.Changes != nil {
+		_ = s.task.Changes.Close() // its store goes with the folder
+	}
+	return change.RemoveCopy(s.scratch)
+}

@@ -1,0 +1,87 @@
+package cassette
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"dshkit/core"
+)
+
+// mask takes volatile text out before two texts are compared.
+type mask struct {
+	pattern     *regexp.Regexp
+	replacement string
+}
+
+type masks []mask
+
+func (ms masks) apply(text string) string {
+	for _, m := range ms {
+		text = m.pattern.ReplaceAllString(text, m.replacement)
+	}
+	return text
+}
+
+func compileMasks(patterns []string) (masks, error) {
+	var compiled masks
+	for _, pattern := range patterns {
+		if _, err := regexp.Compile(pattern); err != nil {
+			return nil, core.Errorf(core.Usage, "bad pattern to ignore: %v", err).WithHint("patterns are in Go's RE2 syntax")
+		}
+		compiled = append(compiled, mask{regexp.MustCompile("(?m)" + pattern), "…"})
+	}
+	return compiled, nil
+}
+
+// shellMasks are what differs between two runs of the same command. Each is tied
+// to the line of the program that prints it: any other duration may be a result.
+var shellMasks = sync.OnceValue(func() masks {
+	const duration = `\d+(?:\.\d+)? ?(?:ms|s|µs|m \d+s)`
+	var ms masks
+	for _, m := range [][2]string{
+		// go test
+		{`^((?:ok|FAIL)\s+\S+\s+)(?:` + duration + `|\(cached\))`, "$1…"},
+		{`^go: downloading .*\n?`, ""},
+		// go test, jest, mocha and node --test, after a test's name; some leave it out when it is short
+		{`^(\s*(?:--- [A-Z]+:|PASS|FAIL|[✓✔√✕✖×○▶]|\d+\)) .*?) \(?` + duration + `\)?$`, "$1"},
+		{`^(\s*(?:Time:|Duration|Start at|(?:[#ℹ] )?duration_ms:?)) +\d.*$`, "$1 …"},
+		{`^(\s*\d+ passing) \(` + duration + `\)$`, "$1"},
+		// pytest, whose padding follows the length of the time
+		{`^(?:=+ )?(.*(?:passed|failed|errors?|skipped|deselected|tests ran|warnings?) in )` + duration + `(?: \([\d:]+\))?(?: =+)?$`, "$1…"},
+		// unittest, cargo and npm
+		{`^((?:Ran \d+ tests?|test result: .* finished|\s*Finished .*|(?:added|removed|changed|up to date).*) in )` + duration + `$`, "$1…"},
+		{`^ +(?:Compiling|Checking|Downloading|Downloaded|Updating|Locking|Blocking) .*\n?`, ""},
+		{`(/deps/\w+)-[0-9a-f]{16}\b`, "$1-…"},
+		{`^(thread '.*') \(\d+\)`, "$1"},
+		// ls -l, as far as the name
+		{`^([-dl])[-rwxsStT]{9}\S* +\d+ \S+ +\S+ +\d+ (?:\S+ +\d+ +[\d:]+|[\d-]+ [\d:]+) `, "$1… "},
+		{`^total \d+\n([-dl]… )`, "$1"},
+		// temporary paths and memory addresses
+		{`(^|[^\w./}-])(?:\{\{tmp\}\}|/tmp|(?:/private)?/var/folders)/[^\s"':,)]*`, "$1…"},
+		{`\b0x[0-9a-f]{9,12}\b`, "0x…"},
+		// the marker of a stream that held nothing but the above
+		{`^\[stderr\]\n?`, ""},
+	} {
+		ms = append(ms, mask{regexp.MustCompile("(?m)" + m[0]), m[1]})
+	}
+	return ms
+})
+
+// withoutMentions drops the lines of a listing or a search that name one of the files.
+func withoutMentions(text string, files map[string]bool) string {
+	if len(files) == 0 {
+		return text
+	}
+	var kept strings.Builder
+lines:
+	for line := range strings.Lines(text) {
+		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t\n/:", r) }) {
+			if files[word] {
+				continue lines
+			}
+		}
+		kept.WriteString(line)
+	}
+	return kept.String()
+}
