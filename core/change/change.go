@@ -2,12 +2,32 @@
 // without git, and moves files between recorded states or touches nothing.
 package change
 
-import "io/fs"
+import (
+	"bytes"
+	"io/fs"
+)
 
 // Version is what stands at a path: a regular file or a symbolic link.
 type Version struct {
 	Mode fs.FileMode // permissions, and fs.ModeSymlink for a link
 	Data []byte      // the content, or the link's target
+}
+
+func (v *Version) isLink() bool { return v.Mode&fs.ModeSymlink != 0 }
+
+func (v *Version) data() []byte {
+	if v == nil {
+		return nil
+	}
+	return v.Data
+}
+
+// sameContent compares type and content. Permissions vary with the umask of a checkout.
+func (v *Version) sameContent(other *Version) bool {
+	if v == nil || other == nil {
+		return v == other
+	}
+	return v.isLink() == other.isLink() && bytes.Equal(v.Data, other.Data)
 }
 
 // Edit takes one path from one version to another. Nil is "nothing there".
@@ -22,9 +42,11 @@ type Omission string
 
 // The reasons for leaving content out.
 const (
-	Ignored  Omission = "ignored"
-	Outside  Omission = "outside"
-	TooLarge Omission = "too-large"
+	Ignored    Omission = "ignored"
+	Outside    Omission = "outside"
+	TooLarge   Omission = "too-large"
+	TooMany    Omission = "too-many-files"
+	Unreadable Omission = "unreadable"
 )
 
 // Change is the difference on disk between the start and the end of a run.
@@ -32,6 +54,15 @@ type Change struct {
 	ID    string `json:"id"`
 	State State  `json:"state"`
 	Files []File `json:"files"`
+
+	NotCovered     []Gap `json:"notCovered"`
+	NotCoveredMore int   `json:"notCoveredMore,omitzero"` // how many more there are than NotCovered lists
+}
+
+// Gap is a folder whose changes were not seen, or a file whose content was not saved.
+type Gap struct {
+	Path   string   `json:"path"`
+	Reason Omission `json:"reason"`
 }
 
 // State says where a change stands.
@@ -46,6 +77,12 @@ type File struct {
 	Status  Status `json:"status"`
 	Added   int    `json:"added"`
 	Removed int    `json:"removed"`
+
+	Binary     bool     `json:"binary"`
+	Restorable bool     `json:"restorable"`        // both versions are saved
+	OldPath    string   `json:"oldPath,omitempty"` // of a renamed file
+	Folder     bool     `json:"folder,omitzero"`
+	Omitted    Omission `json:"omitted,omitempty"` // if set, lines were not counted
 }
 
 // Status says what happened to a file.

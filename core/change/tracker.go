@@ -1,4 +1,262 @@
 package change
 
-// Tracker follows the files of one run.
-type Tracker struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"dshkit/core"
+	"dshkit/core/tree"
+)
+
+// TrackOptions adjust a Tracker.
+type TrackOptions struct {
+	Vars    core.Vars        // locates the user's git settings
+	Exclude []string         // absolute files and folders that are no part of any change
+	Now     func() time.Time // dates the change; nil is the system's clock
+}
+
+// Origin names the run that made a change.
+type Origin struct {
+	SessionID string `json:"sessionId"`
+	Turn      int    `json:"turn"`
+	RunStatus string `json:"runStatus"`
+}
+
+// Tracker follows the files of one run. It is safe for concurrent use.
+type Tracker struct {
+	store *Store
+	dir   string
+	opts  TrackOptions
+
+	mu      sync.Mutex
+	run     *run // nil until something may be written
+	scope   scope
+	start   snapshot // each path as it was first seen
+	last    snapshot // as of the last Step
+	touched map[string]bool
+}
+
+// Track returns a tracker for the workspace at dir. It touches nothing yet.
+func (s *Store) Track(dir string, opts TrackOptions) *Tracker {
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Tracker{store: s, dir: dir, opts: opts}
+}
+
+func (t *Tracker) open(ctx context.Context) (err error) {
+	if t.run != nil {
+		return nil
+	}
+	t.scope = newScope(t.dir, append(slices.Clone(t.opts.Exclude), t.store.home))
+	t.mend(ctx)
+	header := manifestHeader{Dir: rawPath(t.scope.dir), Started: t.opts.Now(), Head: headOf(t.scope.dir)}
+	for _, name := range t.scope.exclude {
+		header.Exclude = append(header.Exclude, rawPath(name))
+	}
+	if t.run, err = t.store.newRun(header); err != nil {
+		return storeError(err)
+	}
+	t.start, t.last, t.touched = snapshot{}, snapshot{}, map[string]bool{}
+	return nil
+}
+
+func storeError(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return core.Errorf(core.IO, "cannot save the state of the workspace: %w", err).
+		WithHint("check that DSHKIT_HOME is writable and its disk has room")
+}
+
+func headOf(dir string) tree.Head {
+	if repo, ok := tree.RepoAt(tree.ProjectRoot(dir)); ok {
+		return repo.Head()
+	}
+	return tree.Head{}
+}
+
+// Touch saves what is at an absolute path, which a tool is about to write. Of a
+// link it saves both the link and what it points to.
+func (t *Tracker) Touch(ctx context.Context, absPath string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.open(ctx); err != nil {
+		return err
+	}
+	const maxLinks = 40
+	var paths []string
+	for range maxLinks {
+		parent := tree.Resolve(filepath.Dir(absPath))
+		absPath = filepath.Join(parent, filepath.Base(absPath))
+		paths = append(paths, t.scope.name(absPath))
+		target, err := os.Readlink(absPath)
+		if err != nil {
+			break
+		}
+		if absPath = target; !filepath.IsAbs(target) {
+			absPath = filepath.Join(parent, target)
+		}
+	}
+	return storeError(t.touch(ctx, paths))
+}
+
+// touch saves paths, and the folders that writing or deleting them may make or remove.
+func (t *Tracker) touch(ctx context.Context, paths []string) error {
+	scan := t.scanner(t.last)
+	scan.touched = map[string]bool{}
+	for _, path := range paths {
+		if t.scope.excludes(path) {
+			continue
+		}
+		if scan.touched[path] = true; !isOutside(path) {
+			for parent := range parents(path) {
+				scan.touched[parent] = true
+			}
+		}
+	}
+	maps.DeleteFunc(scan.touched, func(path string, _ bool) bool { return t.touched[path] })
+	for path := range scan.touched {
+		scan.look(path)
+	}
+	if err := scan.save(ctx, t.run.own, 0, 0); err != nil {
+		return err
+	}
+	first := t.start.filledFrom(scan.found)
+	if err := t.run.log(first); err != nil {
+		return err
+	}
+	maps.Copy(t.last, t.last.filledFrom(scan.found))
+	maps.Copy(t.start, first)
+	maps.Copy(t.touched, scan.touched)
+	return nil
+}
+
+// Step returns what happened to files and links since the last Step, or since
+// the start, sorted by path. Until Cover is called it sees only touched paths.
+func (t *Tracker) Step(ctx context.Context) ([]Edit, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.run == nil {
+		return nil, nil
+	}
+	now, err := t.rescan(ctx)
+	if err != nil {
+		return nil, storeError(err)
+	}
+	var edits []Edit
+	for _, d := range compare(t.last, now) {
+		if !d.hasFile() {
+			continue
+		}
+		edit, err := t.edit(d)
+		if err != nil {
+			return nil, fmt.Errorf("read the saved %s: %w", d.path, err)
+		}
+		edits = append(edits, edit)
+	}
+	t.last = now
+	return edits, nil
+}
+
+func (t *Tracker) scanner(earlier snapshot) *scanner {
+	return &scanner{
+		scope: t.scope, limits: t.store.limits, rules: tree.Open(t.scope.dir, t.opts.Vars),
+		now: time.Now(), earlier: earlier, touched: t.touched, found: snapshot{},
+	}
+}
+
+// rescan looks again at all that the tracker follows.
+func (t *Tracker) rescan(ctx context.Context) (snapshot, error) {
+	scan := t.scanner(t.last)
+	scan.start, scan.found = t.start, make(snapshot, len(t.last))
+	if t.run.shared != nil {
+		if err := scan.walk(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for path := range t.touched {
+		scan.look(path)
+	}
+	walk := t.store.limits.walk
+	return scan.found, scan.save(ctx, t.run.own, 0, min(walk, 4*walk-t.run.own.size))
+}
+
+// edit gives a difference between files with its content, if that may be shown.
+func (t *Tracker) edit(d difference) (Edit, error) {
+	edit := Edit{Path: d.path, Omitted: t.omission(d)}
+	version := func(e entry) (v *Version, err error) {
+		if e.isFile() {
+			if v = (&Version{Mode: e.mode}); edit.Omitted == "" {
+				v.Data, err = t.run.content(e)
+			}
+		}
+		return v, err
+	}
+	var errBefore, errAfter error
+	edit.Before, errBefore = version(d.before)
+	edit.After, errAfter = version(d.after)
+	return edit, errors.Join(errBefore, errAfter)
+}
+
+// omission keeps a file private that was ignored at the start, even if the rules have changed.
+func (t *Tracker) omission(d difference) Omission {
+	for _, e := range []entry{d.before, d.after, t.start[d.path]} {
+		if e.isFile() && e.is(ignored) {
+			return Ignored
+		}
+	}
+	switch {
+	case isOutside(d.path):
+		return Outside
+	case d.before.isFile() && !d.before.is(saved):
+		return d.before.gap()
+	case d.after.isFile():
+		return d.after.gap()
+	}
+	return ""
+}
+
+// Finish stores and returns the difference between the start and now. It is nil
+// if nothing changed, unless the workspace was too big to tell. After an error
+// the before-images stay in the store, as after a kill.
+func (t *Tracker) Finish(ctx context.Context, origin Origin) (*Change, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.run == nil {
+		return nil, nil
+	}
+	change, err := t.record(ctx, origin)
+	grown := t.run.own.size
+	_ = t.end(err != nil) // what is left behind is cleared by the next run here
+	if err == nil {
+		t.store.pruneIfDue(ctx, grown)
+	}
+	return change, storeError(err)
+}
+
+// Close releases the tracker. What was not finished is forgotten.
+func (t *Tracker) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.run == nil {
+		return nil
+	}
+	return t.end(false)
+}
+
+func (t *Tracker) end(keep bool) error {
+	r := t.run
+	t.run, t.start, t.last, t.touched = nil, nil, nil, nil
+	if keep || exists(r.path(journalFile)) {
+		return r.release()
+	}
+	return r.remove()
+}

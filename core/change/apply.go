@@ -1,0 +1,184 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/core/tree"
+)
+
+// Apply moves files from each edit's Before to its After, or touches nothing. An
+// unsafe path is core.Rejected, and a file that differs from Before in content or
+// type is core.Stale. An edit that leaves the mode alone keeps the mode on disk.
+func (t *Tracker) Apply(ctx context.Context, edits []Edit) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(edits) == 0 {
+		return nil
+	}
+	p, err := newPlanner(tree.Resolve(t.dir), tree.Resolve(t.store.home), edits)
+	if err != nil {
+		return err
+	}
+	if err := t.open(ctx); err != nil {
+		return err
+	}
+	if err := t.store.rollBack(ctx, t.run); err != nil { // of an earlier apply that could not be rolled back then
+		return err
+	}
+	return t.store.locked(ctx, p.dir, func() error {
+		if err := p.inspect(edits); err != nil {
+			return err
+		}
+		paths := slices.Collect(maps.Keys(p.edits))
+		for folder := range p.journal.Folders {
+			paths = append(paths, string(folder))
+		}
+		if err := t.touch(ctx, paths); err != nil {
+			return storeError(err)
+		}
+		return p.journal.carryOut(ctx, t.run)
+	})
+}
+
+// planner checks edits, and turns them into a journal.
+type planner struct {
+	dir     string
+	edits   map[string]Edit
+	journal journal
+}
+
+// newPlanner makes the checks that do not depend on the files.
+func newPlanner(dir, home string, edits []Edit) (*planner, error) {
+	p := &planner{dir: dir, edits: make(map[string]Edit, len(edits)), journal: journal{Folders: map[rawPath]fs.FileMode{}}}
+	offLimits := []string{home}
+	if repo, ok := tree.RepoAt(tree.ProjectRoot(dir)); ok {
+		offLimits = append(offLimits, repo.GitDir, repo.CommonDir) // which need not be called .git
+	}
+	for _, edit := range edits {
+		if err := checkEdit(edit, dir, offLimits); err != nil {
+			return nil, err
+		}
+		if _, twice := p.edits[edit.Path]; twice {
+			return nil, core.Errorf(core.Rejected, "%s is edited twice", edit.Path)
+		}
+		p.edits[edit.Path] = edit
+	}
+	for _, edit := range edits {
+		for parent := range parents(edit.Path) {
+			if above := p.edits[parent].After; above != nil && edit.After != nil {
+				if above.isLink() {
+					return nil, throughLink(edit.Path, parent)
+				}
+				return nil, core.Errorf(core.Rejected, "%s would be both a file and the folder of %s", parent, edit.Path)
+			}
+		}
+	}
+	return p, nil
+}
+
+func checkEdit(edit Edit, dir string, offLimits []string) error {
+	if err := CheckPath(edit.Path); err != nil {
+		return err
+	}
+	if edit.Omitted != "" {
+		return core.Errorf(core.Rejected, "the content of %s is not known (%s)", edit.Path, edit.Omitted)
+	}
+	if after := edit.After; after != nil && after.Mode&^(modeBits|fs.ModeSymlink) != 0 {
+		return core.Errorf(core.Rejected, "%s would be neither a regular file nor a link", edit.Path)
+	}
+	for _, folder := range offLimits {
+		rel, inWorkspace := within(dir, folder)
+		if inWorkspace && (rel == "." || strings.HasPrefix(strings.ToLower(edit.Path)+"/", strings.ToLower(rel)+"/")) {
+			return core.Errorf(core.Rejected, "%s is inside %s, which edits may not change", edit.Path, folder)
+		}
+	}
+	return nil
+}
+
+// inspect compares every edit with the disk, and notes what undoing it takes.
+func (p *planner) inspect(edits []Edit) error {
+	var stale []string
+	for _, edit := range edits {
+		current, fits, err := p.current(edit)
+		if err != nil {
+			return err
+		}
+		if !fits || !current.sameContent(edit.Before) {
+			stale = append(stale, edit.Path)
+			continue
+		}
+		after := edit.After
+		if after != nil && current != nil && after.Mode == edit.Before.Mode {
+			after = &Version{Mode: current.Mode, Data: after.Data}
+		}
+		if !identical(current, after) {
+			p.journal.Moves = append(p.journal.Moves, move{Path: rawPath(edit.Path), From: current, To: after})
+		}
+	}
+	if len(stale) == 0 {
+		return nil
+	}
+	const maxNamed = 20
+	if more := len(stale) - maxNamed; more > 0 {
+		stale = append(stale[:maxNamed], fmt.Sprintf("and %d more", more))
+	}
+	return core.Errorf(core.Stale, "files are not as the edits expect them: %s", strings.Join(stale, ", ")).
+		WithHint("nothing was changed; put these files back as they were, then try again")
+}
+
+// current reads what is at an edit's path, and reports whether nothing is in the way of its After.
+func (p *planner) current(edit Edit) (v *Version, fits bool, err error) {
+	for parent := range parents(edit.Path) {
+		info, err := lstat(filepath.Join(p.dir, parent))
+		switch {
+		case info == nil:
+			return nil, true, err
+		case info.IsDir():
+			p.journal.Folders[rawPath(parent)] = info.Mode() & modeBits
+		case p.deletes(parent):
+			return nil, true, nil
+		case info.Mode().Type() == fs.ModeSymlink:
+			return nil, false, throughLink(edit.Path, parent)
+		default:
+			return nil, edit.After == nil, nil
+		}
+	}
+	if info, _ := lstat(filepath.Join(p.dir, edit.Path)); info != nil && info.IsDir() && edit.After != nil {
+		fits, err = p.emptied(edit.Path, info)
+		return nil, fits, err
+	}
+	v, err = Read(p.dir, edit.Path)
+	return v, true, err
+}
+
+func (p *planner) deletes(path string) bool {
+	edit := p.edits[path]
+	return edit.Before != nil && edit.After == nil
+}
+
+// emptied reports whether the edits leave nothing but folders in a folder.
+func (p *planner) emptied(path string, info fs.FileInfo) (bool, error) {
+	if !info.IsDir() {
+		return p.deletes(path), nil
+	}
+	p.journal.Folders[rawPath(path)] = info.Mode() & modeBits
+	entries, err := os.ReadDir(filepath.Join(p.dir, path))
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return false, err
+		}
+		if ok, err := p.emptied(path+"/"+entry.Name(), info); !ok {
+			return false, err
+		}
+	}
+	return err == nil, err
+}

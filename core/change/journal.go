@@ -1,0 +1,128 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"dshkit/core"
+)
+
+// journal is an apply under way. While it is on disk, the apply has not happened.
+type journal struct {
+	Moves   []move                  `json:"moves"`
+	Folders map[rawPath]fs.FileMode `json:"folders"` // those there at the start that may be removed
+}
+
+type move struct {
+	Path rawPath  `json:"path"`
+	From *Version `json:"from"`
+	To   *Version `json:"to"`
+}
+
+func identical(a, b *Version) bool {
+	return a.sameContent(b) && (a == nil || a.isLink() || a.Mode == b.Mode)
+}
+
+func (j journal) carryOut(ctx context.Context, r *run) error {
+	w, err := newWriter(r)
+	if err != nil {
+		return err
+	}
+	defer w.root.Close()
+	data, err := json.Marshal(j)
+	if err == nil {
+		err = core.WriteFile(r.path(journalFile), core.PrivateFile, data)
+	}
+	if err != nil {
+		return storeError(err)
+	}
+	if err = j.forward(ctx, w); err != nil {
+		if errBack := j.backward(w); errBack != nil {
+			return fmt.Errorf("%w; and putting the files back failed, which the next run tries again: %w", err, errBack)
+		}
+	}
+	return errors.Join(err, os.Remove(r.path(journalFile)))
+}
+
+// forward deletes first, since a file may be in the way of a folder and a folder of a file.
+func (j journal) forward(ctx context.Context, w writer) error {
+	for _, deleting := range []bool{true, false} {
+		for _, m := range j.Moves {
+			if (m.To == nil) != deleting {
+				continue
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if err := w.put(string(m.Path), m.To); err != nil {
+				return err
+			}
+		}
+	}
+	for _, m := range j.Moves {
+		if m.To == nil {
+			w.removeEmptyParents(string(m.Path), nil)
+		}
+	}
+	return nil
+}
+
+// backward undoes the moves that were made. A path that holds anything else
+// than their outcome was either not reached or has been changed since, and stays.
+func (j journal) backward(w writer) (err error) {
+	for _, m := range j.Moves {
+		name := string(m.Path)
+		_ = w.root.Remove(w.tempBeside(name))
+		if m.From == nil {
+			if w.holds(name, m.To) {
+				err = errors.Join(err, w.put(name, nil))
+			}
+			w.removeEmptyParents(name, j.Folders)
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(j.Folders)) {
+		if name := string(folder); w.holds(name, nil) && w.root.Mkdir(name, core.PrivateDir) == nil {
+			err = errors.Join(err, w.root.Chmod(name, j.Folders[folder]))
+		}
+	}
+	for _, m := range j.Moves {
+		if m.From != nil && w.holds(string(m.Path), m.To) {
+			if errPut := w.put(string(m.Path), m.From); !errors.Is(errPut, fs.ErrExist) { // newer files are in the way
+				err = errors.Join(err, errPut)
+			}
+		}
+	}
+	return err
+}
+
+// rollBack undoes the apply that a run left half done, if there is one.
+func (s *Store) rollBack(ctx context.Context, r *run) error {
+	data, err := os.ReadFile(r.path(journalFile))
+	if isAbsent(err) {
+		return nil
+	}
+	var j journal
+	if err = errors.Join(err, json.Unmarshal(data, &j)); err != nil {
+		return err
+	}
+	return s.locked(ctx, string(r.header.Dir), func() error {
+		w, err := newWriter(r)
+		if err == nil {
+			defer w.root.Close()
+			err = j.backward(w)
+		} else if isAbsent(err) {
+			err = nil
+		}
+		if err != nil {
+			return err
+		}
+		return os.Remove(r.path(journalFile))
+	})
+}

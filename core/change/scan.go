@@ -1,0 +1,219 @@
+package change
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"dshkit/core/tree"
+)
+
+// scanner takes one snapshot. It first looks at names and stamps, and then reads
+// only the files that an earlier snapshot does not vouch for.
+type scanner struct {
+	scope   scope
+	limits  limits
+	rules   *tree.Tree
+	now     time.Time
+	earlier snapshot
+	start   snapshot        // of the run, whose folders are listed again whatever the rules now say
+	touched map[string]bool // read whatever the limits on a walk
+
+	found  snapshot
+	unread []string
+	reused int64 // the size of the content that earlier vouches for
+	buffer bytes.Buffer
+}
+
+// walk lists the workspace breadth first, so that the limit on entries cuts off
+// its depths and not the end of the alphabet.
+func (s *scanner) walk(ctx context.Context) error {
+	info, err := lstat(s.scope.dir)
+	if s.found["."] = (entry{}); info == nil {
+		return err
+	}
+	root := newEntry(info, s.now)
+	if s.found["."] = root; s.scope.inside["."] || !info.IsDir() {
+		return nil
+	}
+	for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for _, info := range s.list(queue[0]) {
+			if path, isFolder := s.add(queue[0], info); isFolder {
+				queue = append(queue, path)
+			}
+		}
+	}
+	return nil
+}
+
+// list returns what is in a folder, or notes why it stays unlisted.
+func (s *scanner) list(path string) []fs.FileInfo {
+	folder, first := s.found[path], s.start[path]
+	limit, listedBefore := s.limits.entries, first.mode.IsDir() && !first.is(unlisted)
+	if s.start != nil {
+		limit *= 2 // room for what the run adds
+	}
+	var infos []fs.FileInfo
+	switch room := limit - len(s.found); {
+	case folder.is(excluded), folder.is(ignored) && !listedBefore:
+	case first.mode.IsDir() && !listedBefore: // there is nothing to compare with
+		folder.flags |= first.flags & (ignored | unreadable | tooMany)
+	case room <= 0 && !listedBefore:
+		folder.flags |= tooMany
+	default:
+		if listedBefore {
+			room = limit
+		}
+		var problem flags
+		if infos, problem = readFolder(s.scope.abs(path), room); problem == 0 {
+			folder.flags &^= unlisted
+		}
+		folder.flags |= problem
+	}
+	s.found[path] = folder
+	return infos
+}
+
+func (s *scanner) add(parent string, info fs.FileInfo) (path string, isFolder bool) {
+	e, name := newEntry(info, s.now), info.Name()
+	if !e.is(present) {
+		return "", false
+	}
+	if path = name; parent != "." {
+		path = parent + "/" + name
+	}
+	if tree.IsVCS(name) || isTemp(name) || s.scope.inside[path] {
+		e.flags |= excluded
+	}
+	s.note(path, e)
+	return path, e.mode.IsDir()
+}
+
+// look adds a single path, which may be ignored or outside the workspace.
+func (s *scanner) look(path string) {
+	if _, seen := s.found[path]; seen {
+		return
+	}
+	var info fs.FileInfo
+	var blocker string
+	var err error
+	if isOutside(path) {
+		info, err = lstat(s.scope.abs(path))
+	} else {
+		info, blocker, err = lstatBelow(s.scope.dir, path)
+	}
+	switch {
+	case err != nil:
+		s.found[path] = entry{flags: present | unreadable}
+	case info == nil || blocker != "":
+		s.found[path] = entry{}
+	default:
+		s.note(path, newEntry(info, s.now))
+	}
+}
+
+func (s *scanner) note(path string, e entry) {
+	if s.rules.Ignored(path, e.mode.IsDir()) {
+		e.flags |= ignored
+	}
+	if e.isFile() && !e.is(excluded) {
+		old := s.earlier[path]
+		// What a run's first walk passed over need not be tried at each later one.
+		settled := old.is(saved|cassette) || s.start != nil && !s.touched[path] && !old.is(unreadable)
+		if settled && !old.is(racy) && e.sameStat(old) {
+			if e = e.withContent(old); e.is(saved) {
+				s.reused += e.size
+			}
+		} else {
+			s.unread = append(s.unread, path)
+		}
+	}
+	s.found[path] = e
+}
+
+// save reads the new content into a pack. If there is more than budget, the smallest files go first.
+func (s *scanner) save(ctx context.Context, into *pack, mark flags, budget int64) error {
+	var total int64
+	for _, path := range s.unread {
+		total += s.found[path].size
+	}
+	if total > budget {
+		slices.SortFunc(s.unread, func(a, b string) int {
+			return cmp.Or(cmp.Compare(s.found[a].size, s.found[b].size), strings.Compare(a, b))
+		})
+	}
+	for _, path := range s.unread {
+		e, limit := s.found[path], s.limits.file
+		if !s.touched[path] {
+			if limit = min(limit, budget); e.is(ignored) {
+				limit = min(limit, s.limits.ignoredFile)
+			}
+		}
+		e, err := s.saveFile(path, e, e.size <= limit, into, mark)
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if s.found[path] = e; e.is(saved) {
+			budget -= e.size
+		}
+	}
+	return nil
+}
+
+func (s *scanner) saveFile(path string, e entry, fits bool, into *pack, mark flags) (entry, error) {
+	const cassetteHead = 64
+	size := e.size
+	if !fits {
+		if size = cassetteHead; !strings.HasSuffix(path, ".jsonl") {
+			return e, nil
+		}
+	}
+	switch err := readContent(&s.buffer, s.scope.abs(path), e.mode, size); {
+	case isAbsent(err):
+		return entry{}, nil
+	case err != nil:
+		e.flags |= unreadable
+	case tree.IsCassette(path, s.buffer.Bytes()):
+		e.flags |= cassette
+	case fits:
+		e.size, e.hash = int64(s.buffer.Len()), sha256.Sum256(s.buffer.Bytes())
+		if old := s.earlier[path]; old.is(saved) && old.hash == e.hash {
+			return e.withContent(old), nil
+		}
+		e.flags |= saved | mark
+		e.offset, err = into.put(e.hash, s.buffer.Bytes())
+		return e, err
+	}
+	return e, nil
+}
+
+// readFolder describes a folder's entries, or gives the flag that says why not.
+func readFolder(name string, limit int) ([]fs.FileInfo, flags) {
+	folder, err := os.OpenFile(name, readFlags, 0)
+	if isAbsent(err) {
+		return nil, 0
+	}
+	if err != nil {
+		return nil, unreadable
+	}
+	defer folder.Close()
+	infos, err := folder.Readdir(limit + 1)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, unreadable
+	case len(infos) > limit:
+		return nil, tooMany
+	}
+	return infos, 0
+}

@@ -1,0 +1,14 @@
+package change
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+// readFlags keep a file that has just become a link or a FIFO from being followed or waited for.
+const readFlags = syscall.O_RDONLY | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
+
+func stampOf(info fs.FileInfo) stamp {
+	stat := info.Sys().(*syscall.Stat_t)
+	return stamp{inode: stat.Ino, mtime: info.ModTime().UnixNano(), ctime: stat.Ctimespec.Nano()}
+}

@@ -1,0 +1,16 @@
+//go:build !linux && !darwin
+
+package change
+
+import (
+	"io/fs"
+	"os"
+)
+
+const readFlags = os.O_RDONLY
+
+// stampOf has only the modification time to go by.
+func stampOf(info fs.FileInfo) stamp {
+	mtime := info.ModTime().UnixNano()
+	return stamp{mtime: mtime, ctime: mtime}
+}
