@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -47,7 +48,7 @@ var shapes = sync.OnceValue(func() []shape {
 		{"url-password", []string{"://"}, nil, anchored(`://([A-Za-z0-9]{32,})(?::[\w-]*)?@`), nil},
 		{"authorization", []string{"authorization"}, nil, anchored(`(?i)authorization` + headerJoint + `(?:bearer|basic|token|bot|apikey) +(` + tokenChar + `{6,})`), isPlaceholder},
 		{"authorization", []string{"authorization", "api-key", "private-token"}, nil, anchored(`(?i)(?:authorization|api-key|private-token)` + headerJoint + `(` + tokenChar + `{16,})`), isIdentifier},
-		{"cookie", []string{"cookie"}, nil, anchored(`(?i)cookie\\*["']?: *\[?\\*["']?((?:[\w.-]+=` + cookieChar + `*; ?)*[\w.-]+=` + cookieChar + `{6,}(?:; ?[\w.-]+=` + cookieChar + `*)*)`), nil},
+		{"cookie", []string{"cookie"}, nil, anchored(`(?i)cookie\\*["']?: *\[?\\*["']?((?:[\w.-]+=` + cookieChar + `*; ?)*[\w.-]+=` + cookieChar + `{6,}(?:; ?[\w.-]+=` + cookieChar + `*)*)`), isPlainCookie},
 		{"query-secret", []string{"token=", "secret=", "password=", "passwd=", "auth=", "apikey=", "api_key=", "api-key=", "access_key=", "signature=", "sig="},
 			queryName, anchored(`[\w-]+=([\w.~+/=%-]{6,})`), isPlaceholder},
 	}
@@ -109,4 +110,15 @@ func isPhrase(text string) bool {
 // isIdentifier recognises code, such as request.headers.authorization, where a header's value would stand.
 func isIdentifier(text string) bool {
 	return !strings.ContainsAny(text, digits) || strings.Contains(text, ".")
+}
+
+// isPlainCookie reports whether only attributes have values long enough to be secrets.
+func isPlainCookie(cookies string) bool {
+	for pair := range strings.SplitSeq(strings.ToLower(cookies), ";") {
+		name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		if len(value) >= shortestPassword && !slices.Contains([]string{"domain", "path", "max-age", "samesite"}, name) {
+			return false
+		}
+	}
+	return true
 }

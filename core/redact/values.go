@@ -87,7 +87,7 @@ func isPlaceholder(value string) bool {
 		strings.Contains(value, "_") && consistsOf(value, upper+"_%") ||
 		consistsOf(word, "x*.") ||
 		slices.Contains([]string{
-			"pass", "passwd", "password", "pwd", "secret", "token", "test", "testing", "example", "changeme", "redacted",
+			"pass", "passwd", "password", "p@ssword", "pwd", "secret", "token", "test", "testing", "example", "changeme", "redacted",
 			"postgres", "root", "admin", "guest", "default", "enabled", "disabled", "required", "undefined",
 		}, word)
 }
