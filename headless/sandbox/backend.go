@@ -1,0 +1,91 @@
+package sandbox
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/core/proc"
+)
+
+// Backend names the mechanism that confines commands.
+type Backend string
+
+// The backends.
+const (
+	Landlock   Backend = "landlock"
+	Bubblewrap Backend = "bubblewrap"
+	Seatbelt   Backend = "seatbelt"
+	None       Backend = "none"
+)
+
+// Detect returns the backend that enforces mode on this machine.
+func Detect(mode core.Permission) (Backend, error) {
+	if mode == core.FullAccess {
+		return None, nil
+	}
+	return detect()
+}
+
+func noSandbox(format string, args ...any) error {
+	return core.Errorf(core.NoSandbox, format, args...).
+		WithHint("if the agent may write anywhere on this machine, as in a throwaway container, pass --permission-mode %s", core.FullAccess)
+}
+
+// isolation is how much a backend enforces by itself. The guard does the rest.
+type isolation int
+
+const (
+	unknown    isolation = iota
+	grantsOnly           // a writable folder is writable throughout
+	layered              // paths within a writable folder can be read-only
+)
+
+// confinement is what a supervisor does before it starts a command.
+type confinement struct {
+	Backend  Backend
+	Mounts   []rule   // Landlock: made first, if there is a mount namespace
+	Grants   []string // Landlock
+	Launcher []string // bubblewrap and Seatbelt: a command line that ends with the command's
+}
+
+// Reenter must be the first thing that main, or a TestMain, does with os.Args:
+// commands run below a copy of this program. If handled, exit with status.
+func Reenter(args []string) (status int, handled bool) {
+	return proc.Supervise(args, func(c confinement, cmd *exec.Cmd) error {
+		switch c.Backend {
+		case None:
+			return cmd.Start()
+		case Bubblewrap, Seatbelt:
+			return startThrough(c.Launcher, cmd)
+		default:
+			return startLandlocked(c, cmd)
+		}
+	})
+}
+
+// announce runs inside a launcher's sandbox. Until it writes a NUL, stderr is the
+// launcher's own, so that a launcher's failure is never taken for the command's.
+const announce = `printf '\0' >&2; exec "$@" 2>&3 3>&-`
+
+func startThrough(launcher []string, cmd *exec.Cmd) error {
+	complaints, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer complaints.Close()
+	cmd.Args = slices.Concat(launcher, []string{"/bin/sh", "-c", announce, "sh", cmd.Path}, cmd.Args[1:])
+	cmd.Path, cmd.ExtraFiles, cmd.Stderr = launcher[0], []*os.File{cmd.Stderr.(*os.File)}, theirs
+	err = cmd.Start()
+	_ = theirs.Close()
+	if err != nil {
+		return noSandbox("cannot set up the sandbox: %w", err)
+	}
+	if complaint, err := bufio.NewReader(complaints).ReadString(0); err != nil {
+		return noSandbox("%s cannot set up the sandbox: %s", launcher[0], strings.TrimSpace(complaint))
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"dshkit/core"
+	"dshkit/core/proc"
+)
+
+const (
+	sharedMemory = "/dev/shm"
+	probeTimeout = 10 * time.Second
+)
+
+func detect() (Backend, error) {
+	abi := landlockABI()
+	if abi >= abiTruncate {
+		return Landlock, nil
+	}
+	err := probeBubblewrap()
+	switch {
+	case err == nil:
+		return Bubblewrap, nil
+	case abi > 0:
+		return Landlock, nil
+	default:
+		return "", noSandbox("no sandbox is available: this kernel offers no Landlock, and bubblewrap cannot be used (%w)", err)
+	}
+}
+
+func startConfined(command proc.Command, backend Backend, layout *layout, known isolation) (*proc.Process, isolation, error) {
+	if backend == Bubblewrap {
+		launcher, err := bubblewrap(layout.mounts(), command.Dir)
+		if err != nil {
+			return nil, unknown, noSandbox("cannot set up the sandbox: %w", err)
+		}
+		process, err := proc.StartSupervised(command, confinement{Backend: Bubblewrap, Launcher: launcher}, syscall.SysProcAttr{})
+		return process, layered, err
+	}
+	// The first command finds out whether mounts can be had. The answer then holds for the run.
+	if known != grantsOnly {
+		setup := confinement{Backend: Landlock, Mounts: layout.mounts(), Grants: layout.writable()}
+		process, err := proc.StartSupervised(command, setup, mountNamespace())
+		_, cloneFailed := errors.AsType[*fs.PathError](err)
+		if known == layered || !cloneFailed && !core.HasCode(err, core.NoSandbox) {
+			return process, layered, err
+		}
+	}
+	grants, err := layout.grants()
+	if err != nil {
+		return nil, unknown, noSandbox("cannot keep dshkit's own state out of the sandbox: %w", err)
+	}
+	process, err := proc.StartSupervised(command, confinement{Backend: Landlock, Grants: grants}, syscall.SysProcAttr{})
+	return process, grantsOnly, err
+}
+
+// bubblewrap shares the machine's process ids, so that a later command can stop an earlier one's server.
+func bubblewrap(mounts []rule, dir string) ([]string, error) {
+	program, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, err
+	}
+	args := []string{program, "--ro-bind", "/", "/", "--dev", "/dev", "--chdir", dir}
+	if os.Geteuid() == 0 {
+		args = append(args, "--cap-drop", "ALL")
+		for _, capability := range keptCapabilities() {
+			args = append(args, "--cap-add", capability.name)
+		}
+	}
+	for _, mount := range mounts {
+		option := "--ro-bind"
+		if mount.Access == writable {
+			option = "--bind"
+		}
+		args = append(args, option, mount.Path, mount.Path)
+	}
+	return append(args, "--"), nil
+}
+
+func probeBubblewrap() error {
+	launcher, err := bubblewrap(nil, "/")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	var complaint strings.Builder
+	exit, err := proc.Run(ctx, proc.Command{Args: append(launcher, "/bin/sh", "-c", ":"), Dir: "/", Stderr: &complaint})
+	if err == nil && exit.Code != 0 {
+		return errors.New(strings.TrimSpace(complaint.String()))
+	}
+	return err
+}

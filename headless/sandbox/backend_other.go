@@ -1,0 +1,28 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"dshkit/core/proc"
+)
+
+const sharedMemory = "" // not part of the file system here
+
+func detect() (Backend, error) {
+	if _, err := exec.LookPath(sandboxExec); err != nil || runtime.GOOS != "darwin" {
+		return "", noSandbox("no sandbox is available on this %s machine", runtime.GOOS)
+	}
+	return Seatbelt, nil
+}
+
+func startConfined(command proc.Command, _ Backend, layout *layout, _ isolation) (*proc.Process, isolation, error) {
+	setup := confinement{Backend: Seatbelt, Launcher: seatbelt(layout.mounts())}
+	process, err := proc.StartSupervised(command, setup, syscall.SysProcAttr{})
+	return process, layered, err
+}
+
+func startLandlocked(confinement, *exec.Cmd) error { return noSandbox("Landlock needs Linux") }

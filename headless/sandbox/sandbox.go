@@ -1,0 +1,170 @@
+// Package sandbox confines what an agent's tools may write.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"dshkit/core"
+	"dshkit/core/proc"
+)
+
+// Policy says where the tools of one run may write. Its paths are absolute.
+type Policy struct {
+	Mode      core.Permission
+	Workspace string
+	AddDirs   []string
+	Temp      string // private to the run; made on first use and removed by Close
+	Cache     string // the project's build cache, kept between runs
+	Home      string // dshkit's own state
+	Vars      core.Vars
+	SessionID string // given to commands as DSH_SESSION_ID, if set
+}
+
+// Sandbox applies a Policy. It is safe for concurrent use.
+type Sandbox struct {
+	policy  Policy
+	backend func() (Backend, error)
+	layout  func() (*layout, error)
+	env     func() (core.Vars, error)
+
+	mu        sync.Mutex
+	isolation isolation // unknown until a command has started
+	guard     *guard    // nil until a confined command starts
+	unaudited bool      // a command has run since the guard last looked
+	processes []*proc.Process
+	closed    bool
+}
+
+// New returns a Sandbox that does nothing until it is used.
+func New(policy Policy) *Sandbox {
+	s := &Sandbox{policy: policy}
+	s.backend = sync.OnceValues(func() (Backend, error) { return Detect(policy.Mode) })
+	s.layout = sync.OnceValues(func() (*layout, error) { return survey(policy) })
+	s.env = sync.OnceValues(func() (core.Vars, error) { return toolEnv(policy) })
+	return s
+}
+
+// TempDir makes the run's private temporary folder and returns its path.
+func (s *Sandbox) TempDir() (string, error) {
+	return s.policy.Temp, os.MkdirAll(s.policy.Temp, core.PrivateDir)
+}
+
+// Start runs a command confined and with the tool environment. What it leaves
+// running lives until Close. An error means that the confinement or the program
+// could not be started; nothing ever runs unconfined instead.
+func (s *Sandbox) Start(args []string, dir string, stdout, stderr io.Writer) (*proc.Process, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, errors.New("the sandbox is closed")
+	}
+	backend, err := s.backend()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.TempDir(); err != nil {
+		return nil, fmt.Errorf("make the temporary folder: %w", err)
+	}
+	env, err := s.env()
+	if err != nil {
+		return nil, err
+	}
+	command := proc.Command{Args: args, Dir: dir, Env: env.With("PWD=" + dir), Stdout: stdout, Stderr: stderr}
+	var process *proc.Process
+	if backend == None {
+		process, err = proc.StartSupervised(command, confinement{Backend: None}, syscall.SysProcAttr{})
+	} else {
+		process, err = s.startGuarded(backend, command)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.processes = append(s.processes, process)
+	return process, nil
+}
+
+func (s *Sandbox) startGuarded(backend Backend, command proc.Command) (*proc.Process, error) {
+	layout, err := s.layout()
+	if err != nil {
+		return nil, err
+	}
+	if s.guard == nil {
+		s.guard = newGuard(layout, s.policy)
+	}
+	// What changed while no command ran is the user's doing, and stays.
+	if !s.unaudited {
+		if err := s.guard.remember(s.isolation); err != nil {
+			return nil, err
+		}
+	}
+	s.unaudited = true
+	process, isolation, err := startConfined(command, backend, layout, s.isolation)
+	if err == nil {
+		s.isolation = isolation
+	}
+	return process, err
+}
+
+// Audit is called after each shell call with the tail of its output. It puts
+// back git's settings and hooks, and returns what the sandbox refused or put back.
+func (s *Sandbox) Audit(output string, exit proc.Exit) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.guard == nil {
+		return nil
+	}
+	refusals := s.guard.layout.denials(output, exit, s.isolation)
+	if !s.unaudited {
+		return refusals
+	}
+	s.processes = slices.DeleteFunc(s.processes, func(p *proc.Process) bool { return !p.Lingering() })
+	putBack, err := s.guard.putBack(s.isolation)
+	if err != nil {
+		putBack = append(putBack, err.Error()) // Close tries again, and fails if it cannot
+	}
+	s.unaudited = len(s.processes) > 0 || err != nil
+	return append(refusals, putBack...)
+}
+
+// Close stops every process, audits git once more and removes the temporary
+// folder. It returns what it put back.
+func (s *Sandbox) Close() (putBack []string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var stopping sync.WaitGroup
+	for _, process := range s.processes {
+		stopping.Go(process.Stop)
+	}
+	stopping.Wait()
+	if s.guard != nil {
+		if s.unaudited {
+			putBack, err = s.guard.putBack(s.isolation)
+		}
+		disarmed, sweepErr := s.guard.sweep()
+		putBack, err = append(putBack, disarmed...), errors.Join(err, sweepErr)
+	}
+	s.closed, s.processes, s.guard = true, nil, nil
+	return putBack, errors.Join(err, removeTree(s.policy.Temp))
+}
+
+// removeTree also removes read-only folders, such as those of Go's module cache.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, core.PrivateDir)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
