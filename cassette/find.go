@@ -55,9 +55,11 @@ func isCassette(path string) bool {
 	if !strings.HasSuffix(path, ".jsonl") {
 		return false
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return false
-	}
+	info, err := os.Stat(path)
+	return err != nil || info.Mode().IsRegular() && startsAsCassette(path)
+}
+
+func startsAsCassette(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return true

@@ -46,16 +46,16 @@ type Entry struct {
 // runEntry is what the user asked for.
 type runEntry struct {
 	Entry
-	Workspace     string          `json:"workspace"` // relative to the cassette's folder
-	Task          string          `json:"task"`
-	Model         string          `json:"model"`
-	Effort        llm.Effort      `json:"effort,omitempty"`
-	ContextWindow int             `json:"contextWindow,omitzero"`
-	MaxSteps      int             `json:"maxSteps"`
-	TimeoutMs     int64           `json:"timeoutMs"`
-	Permission    core.Permission `json:"permission"`
-	Outputs       []string        `json:"outputs,omitempty"`
-	History       []utterance     `json:"history,omitempty"`
+	Workspace     string      `json:"workspace"` // relative to the cassette's folder
+	Task          string      `json:"task"`
+	Model         string      `json:"model"`
+	Effort        llm.Effort  `json:"effort,omitempty"`
+	ContextWindow int         `json:"contextWindow,omitzero"`
+	MaxSteps      int         `json:"maxSteps"`
+	TimeoutMs     int64       `json:"timeoutMs"`
+	ReadOnly      bool        `json:"readOnly,omitzero"`
+	Outputs       []string    `json:"outputs,omitempty"`
+	History       []utterance `json:"history,omitempty"`
 }
 
 // utterance is a prompt or an answer of an earlier turn.

@@ -44,6 +44,9 @@ func (l Live) matches(tool string) bool {
 	})
 }
 
+// Everything is the Live of a run with no cassette to play.
+func Everything() Live { return Live{Model: true, Tools: []string{"*"}} }
+
 // Shell reports whether commands really run.
 func (l Live) Shell() bool { return l.matches("bash") }
 

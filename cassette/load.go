@@ -1,11 +1,11 @@
 package cassette
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"dshkit/core"
 	"dshkit/core/agent"
@@ -61,15 +61,13 @@ func (c *Cassette) OnlyRun() (*Run, error) {
 	return c.Runs[0], nil
 }
 
-// Spec is what the run was asked to do.
-func (r *Run) Spec() agent.Spec {
-	return agent.Spec{
-		Prompt:        r.start.Task,
-		Model:         r.start.Model,
-		Effort:        r.start.Effort,
-		ContextWindow: r.start.ContextWindow,
-		Limits:        agent.Limits{MaxSteps: r.start.MaxSteps, Timeout: time.Duration(r.start.TimeoutMs) * time.Millisecond},
-	}
+// Complete fills in from the recording what spec leaves open, for the workspace of task.
+func (r *Run) Complete(spec agent.Spec, task agent.Task) agent.Spec {
+	spec.Prompt = cmp.Or(spec.Prompt, PlacesOf(task).Expand(r.start.Task))
+	spec.Model = cmp.Or(spec.Model, r.start.Model)
+	spec.Effort = cmp.Or(spec.Effort, r.start.Effort)
+	spec.ContextWindow = cmp.Or(spec.ContextWindow, r.start.ContextWindow)
+	return spec
 }
 
 // workspace finds the run's folder from where its cassette now lies.
@@ -122,13 +120,7 @@ func (r *runReader) read(line Line) error {
 func (r *runReader) readRun(line Line) error {
 	r.open = &Run{lanes: map[string][]step{}, net: netEdits{}}
 	r.effects = effectDecoder{net: r.open.net}
-	if err := line.Decode(&r.open.start); err != nil {
-		return err
-	}
-	if !slices.Contains(core.Permissions(), r.open.start.Permission) {
-		return fmt.Errorf("%q is not a permission mode", r.open.start.Permission)
-	}
-	return nil
+	return line.Decode(&r.open.start)
 }
 
 func (r *runReader) readModel(line Line) error {

@@ -128,7 +128,7 @@ func (p Places) StoreCall(call llm.ToolCall) StoredCall {
 	if arguments.Kind() != '{' || !arguments.IsValid(core.LenientJSON()) {
 		arguments, _ = json.Marshal(call.Arguments, core.LenientJSON()) // any string can be encoded
 	}
-	return StoredCall{Name: call.Name, Arguments: MapStrings(arguments, func(key, text string) string {
+	return StoredCall{Name: call.Name, Arguments: core.MapStrings(arguments, func(key, text string) string {
 		return p.hide(text, key == "content" || key == "old_string" || key == "new_string")
 	})}
 }
@@ -137,7 +137,7 @@ func (p Places) StoreCall(call llm.ToolCall) StoredCall {
 func (p Places) RestoreCall(call StoredCall, id string) llm.ToolCall {
 	restored := llm.ToolCall{ID: id, Name: call.Name, Arguments: string(call.Arguments)}
 	if strings.Contains(restored.Arguments, "{{") {
-		restored.Arguments = string(MapStrings(call.Arguments, func(_, text string) string { return p.Expand(text) }))
+		restored.Arguments = string(core.MapStrings(call.Arguments, func(_, text string) string { return p.Expand(text) }))
 	}
 	if call.Arguments.Kind() == '"' {
 		_ = json.Unmarshal([]byte(restored.Arguments), &restored.Arguments, core.LenientJSON()) // a string, as just seen

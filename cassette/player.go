@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/core/redact"
 )
 
 // Playback says how a cassette is played.
@@ -47,10 +47,11 @@ type lane struct {
 // stores can only narrow what the caller allows.
 func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*player, agent.Task, error) {
 	task = shareable(task)
-	stored := run.Spec().Limits
-	task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, stored.MaxSteps)
-	task.Spec.Limits.Timeout = min(task.Spec.Limits.Timeout, stored.Timeout)
-	task.Grant.Permission = task.Grant.Permission.Narrower(run.start.Permission)
+	task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, run.start.MaxSteps)
+	task.Spec.Limits.Timeout = min(task.Spec.Limits.Timeout, time.Duration(run.start.TimeoutMs)*time.Millisecond)
+	if run.start.ReadOnly {
+		task.Grant.Permission = core.ReadOnly
+	}
 
 	p := &player{run: run, live: playback.Live, task: task, places: PlacesOf(task), lanes: map[string]*lane{}}
 	for name, steps := range run.lanes {
@@ -60,7 +61,7 @@ func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*pl
 	task.Tap, task.Files.Project = p, p.files
 
 	var err error
-	p.matcher, err = NewMatcher(p.places, func() *redact.Redactor { return redactorFor(task) }, header.Ignore)
+	p.matcher, err = NewMatcher(p.places, task.Redactor, header.Ignore)
 	return p, task, err
 }
 

@@ -34,7 +34,8 @@ func (p *player) Model(name string, live llm.Model) llm.Model {
 func (p *player) checkRequest(recorded step, request llm.Request) error {
 	was, now := requestParts(recorded.Add), requestParts(additions(request))
 	if recorded.Step == 1 && recorded.Lane == mainLane {
-		describeStart(was, p.run.Spec(), p.run.start.History)
+		start := p.run.start
+		describeStart(was, agent.Spec{Prompt: start.Task, Model: start.Model, Effort: start.Effort}, start.History)
 		describeStart(now, p.task.Spec, dialogue(p.task.History))
 	}
 	if where, diff, differs := p.matcher.Difference(was, now); differs {

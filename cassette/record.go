@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -13,7 +14,6 @@ import (
 	"dshkit/core/change"
 	"dshkit/core/llm"
 	"dshkit/core/redact"
-	"dshkit/core/tree"
 )
 
 // Record returns a runner that also writes each run to the cassette at path.
@@ -26,6 +26,14 @@ func Record(path string, header Header, next agent.Runner) agent.Runner {
 		}
 		return result, task.AlsoFailed(err, take.save(path, header))
 	}
+}
+
+// CheckReplaceable refuses to record over a file that is something else.
+func CheckReplaceable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !startsAsCassette(path) {
+		return core.Errorf(core.Usage, "%s exists and is not a cassette", path).WithHint("name another file, or remove that one")
+	}
+	return nil
 }
 
 // worthKeeping tells the endings that a run comes to by itself from accidents,
@@ -79,15 +87,7 @@ func record(ctx context.Context, task agent.Task, next agent.Runner) (*take, age
 }
 
 func (t *take) learnSecrets() {
-	t.redactors = append(t.redactors, redactorFor(t.task))
-}
-
-func redactorFor(task agent.Task) *redact.Redactor {
-	vars := task.Grant.Vars
-	if key := task.Grant.Endpoint.Key; key != "" { // it may have come from a file of dsh's
-		vars = append(slices.Clip(vars), "DEEPSEEK_API_KEY="+key)
-	}
-	return redact.New(vars, task.Dir, tree.ProjectRoot(task.Dir))
+	t.redactors = append(t.redactors, t.task.Redactor())
 }
 
 func (t *take) outputs(yield func(agent.Output) bool) {

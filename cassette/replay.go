@@ -10,6 +10,9 @@ import (
 	"dshkit/core/redact"
 )
 
+// Provider is who answered, in the session log of a replayed run, so that it is never priced.
+const Provider = "dshkit-replay"
+
 // Replay returns a runner that stands in for the recorded run: the same answer,
 // the same ending and the same changes to the workspace.
 func Replay(run *Run, header Header, playback Playback, next agent.Runner) agent.Runner {

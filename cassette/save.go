@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/redact"
 )
@@ -59,7 +60,7 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Task:      places.Hide(spec.Prompt),
 		Model:     spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
-		Permission: t.task.Grant.Permission,
+		ReadOnly: t.task.Grant.Permission == core.ReadOnly,
 	}
 	for _, output := range t.task.Outputs {
 		// Cassettes are known by their content, whatever they are renamed to.

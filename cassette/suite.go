@@ -1,7 +1,6 @@
 package cassette
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -64,6 +63,27 @@ func (s Suite) Test(ctx context.Context, paths []string) []Outcome {
 	}
 	_ = jobs.Wait() // failures are in the outcomes
 	return outcomes
+}
+
+// Failure sums up the outcomes as one error, or nil. That a cassette could not
+// be tested at all outranks that one diverged.
+func Failure(outcomes []Outcome) error {
+	var worst *core.Error
+	failed := 0
+	for _, outcome := range outcomes {
+		if outcome.Status == Failed {
+			if failed++; outcome.Error.ExitStatus() > worst.ExitStatus() {
+				worst = outcome.Error
+			}
+		}
+	}
+	switch {
+	case worst == nil:
+		return nil
+	case worst.Code == core.Diverged:
+		return core.Errorf(core.Diverged, "%d of %d cassettes diverged", failed, len(outcomes)).WithHint("%s", worst.Hint)
+	}
+	return worst
 }
 
 func (s Suite) test(ctx context.Context, outcome *Outcome) (err error) {
@@ -129,10 +149,8 @@ func (s Suite) taskFor(cassette *Cassette, run *Run, outcome *Outcome) (task age
 		}
 	}
 
-	places, recorded := PlacesOf(task), run.Spec()
-	task.Spec.Prompt = places.Expand(recorded.Prompt)
-	task.Spec.Model, task.Spec.Effort = cmp.Or(task.Spec.Model, recorded.Model), cmp.Or(task.Spec.Effort, recorded.Effort)
-	task.Spec.ContextWindow = cmp.Or(task.Spec.ContextWindow, recorded.ContextWindow)
+	task.Spec = run.Complete(task.Spec, task)
+	places := PlacesOf(task)
 	for _, said := range run.start.History {
 		source := llm.FromUser
 		if said.Role == llm.Assistant {

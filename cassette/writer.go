@@ -2,13 +2,11 @@ package cassette
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"dshkit/core"
 	"dshkit/core/redact"
@@ -44,7 +42,7 @@ func (w *Writer) Write(entry any) error {
 	if err != nil {
 		return err
 	}
-	line = MapStrings(line, func(key, text string) string {
+	line = core.MapStrings(line, func(key, text string) string {
 		if key == "base64" { // checked as bytes; its encoding can resemble anything
 			return text
 		}
@@ -55,26 +53,4 @@ func (w *Writer) Write(entry any) error {
 	}
 	_, err = w.out.Write(append(line, '\n'))
 	return err
-}
-
-// MapStrings returns valid JSON in compact form, with each string value
-// replaced. The key is the name of the nearest member that holds the string.
-func MapStrings(value jsontext.Value, replace func(key, text string) string) jsontext.Value {
-	var out bytes.Buffer
-	in, mapped := jsontext.NewDecoder(bytes.NewBuffer(value), core.LenientJSON()), jsontext.NewEncoder(&out, core.LenientJSON())
-	key := ""
-	for {
-		token, err := in.ReadToken()
-		if err != nil {
-			return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
-		}
-		if token.Kind() == '"' {
-			if container, length := in.StackIndex(in.StackDepth()); container == '{' && length%2 == 1 {
-				key = token.String()
-			} else {
-				token = jsontext.String(replace(key, token.String()))
-			}
-		}
-		_ = mapped.WriteToken(token) // tokens in the order read, into memory
-	}
 }

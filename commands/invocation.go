@@ -47,6 +47,12 @@ func (in *invocation) warn(format string, args ...any) {
 	}
 }
 
+func (in *invocation) hint(format string, args ...any) {
+	if !in.quiet {
+		in.stderr.printf("%s "+format+"\n", append([]any{paint("hint:", color.FgCyan)}, args...)...)
+	}
+}
+
 // readStdin reads to the end, unless ctx ends first or there is more than limit bytes.
 func (in *invocation) readStdin(ctx context.Context, limit int64) ([]byte, error) {
 	var data []byte

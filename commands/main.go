@@ -8,10 +8,14 @@ import (
 	"runtime/debug"
 
 	"dshkit/core"
+	"dshkit/headless/sandbox"
 )
 
 // Main runs a command line, whose first word is the program, and returns the exit status.
 func Main(args []string, env core.Env) int {
+	if status, handled := sandbox.Reenter(args); handled {
+		return status
+	}
 	return execute(rootCommand(), args[1:], env)
 }
 

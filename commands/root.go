@@ -18,6 +18,8 @@ func rootCommand() *command {
 		},
 		flags: []cli.Flag{&cli.BoolFlag{Name: "version", Usage: "print the version"}},
 		subcommands: []*command{
+			runCommand(),
+			cassetteCommand(),
 			configCommand(),
 		},
 		run: func(in *invocation) (report, error) {

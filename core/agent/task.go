@@ -7,12 +7,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"dshkit/core"
 	"dshkit/core/billing"
 	"dshkit/core/change"
 	"dshkit/core/llm"
+	"dshkit/core/redact"
+	"dshkit/core/tree"
 )
 
 // Runner carries out a task. The Result holds what was found even when there is an error.
@@ -56,6 +59,12 @@ type Limits struct {
 	MaxSteps int
 }
 
+// WithTimeout returns a context that ends, with a timeout as its cause, when the time is up.
+func (l Limits) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	cause := core.Errorf(core.Timeout, "the task was not finished after %s", l.Timeout).WithHint("raise --timeout, or go on with --resume")
+	return context.WithTimeoutCause(ctx, l.Timeout, cause)
+}
+
 // Grant is what a run may reach and do. It only ever comes from the caller.
 type Grant struct {
 	Endpoint   llm.Endpoint
@@ -75,6 +84,13 @@ type Session struct {
 func (t Task) CacheDir() string {
 	sum := sha256.Sum256([]byte(t.Root))
 	return filepath.Join(t.Grant.Home, "cache", hex.EncodeToString(sum[:8]))
+}
+
+// Redactor knows the secrets that the run can come across.
+func (t Task) Redactor() *redact.Redactor {
+	// The key may have come from a file of dsh's.
+	vars := append(slices.Clip(t.Grant.Vars), core.KeyVariable+"="+t.Grant.Endpoint.Key)
+	return redact.New(vars, t.Dir, tree.ProjectRoot(t.Dir))
 }
 
 // Listening returns t with one more listener, which hears each event first.

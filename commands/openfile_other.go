@@ -1,0 +1,13 @@
+//go:build !darwin
+
+package commands
+
+import (
+	"fmt"
+	"os"
+)
+
+// pathOfOpenFile names no real file where the system does not tell.
+func pathOfOpenFile(file *os.File) string {
+	return realPath(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+}

@@ -1,0 +1,235 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"dshkit/cassette"
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/session"
+	"dshkit/headless"
+)
+
+const maxTaskBytes = 16 << 20
+
+func runCommand() *command {
+	return &command{
+		name:     "run",
+		operands: "[TASK | -]",
+		summary:  "Work on a task in this folder, unattended, and print the answer",
+		description: `The agent reads, edits and runs commands until it is done or a limit stops it. It can write
+			only to this folder, unless --permission-mode says otherwise. With no TASK, or with -, the task is read from stdin.
+
+			Exit status 0 means that the model finished; 6 that a limit stopped it; 124 that the time ran out.`,
+		examples: []string{
+			`dshkit run "fix the failing test" --record fix.jsonl`,
+			`dshkit run "fix the failing test" --replay fix.jsonl`,
+			`dshkit run "update the changelog" --max-cost 2CNY --timeout 15m --json`,
+			`dshkit run "now add a test for it" --resume last`,
+		},
+		flags: []cli.Flag{
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "also save the answer to `FILE`"},
+			&cli.BoolFlag{Name: "events", Usage: "print JSON lines as the run goes, and last the result"},
+			&cli.StringFlag{Name: "resume", Aliases: []string{"session-id"}, Usage: "continue `SESSION`: an id, its start, last, or a path"},
+			&cli.BoolFlag{Name: "no-session", Usage: "keep no session log"},
+			&cli.StringFlag{Name: "record", Usage: "also write the run to the cassette `FILE`"},
+			&cli.StringFlag{Name: "replay", Usage: "answer from the cassette `FILE`, and make its changes"},
+			liveFlag(),
+		},
+		settings:  allSettings(),
+		run:       runTask,
+		failed:    func(failure *core.Error) report { return &runReport{Status: agent.StatusOf(failure)} },
+		linesFlag: "events",
+		lastLine:  finalEvent,
+	}
+}
+
+func liveFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "live", Usage: "keep `WHAT` real in a replay: model, tools, or a glob of tool names; can be repeated"}
+}
+
+func runTask(in *invocation) (report, error) {
+	started := in.env.Now()
+	plan, err := planRun(in)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := plan.task.Spec.Limits.WithTimeout(in.ctx)
+	defer cancel()
+	if plan.task.Spec.Prompt, err = readTask(ctx, in, plan.recordedTask); err != nil {
+		return nil, err
+	}
+	if err := plan.connect(in, plan.settings, plan.live); err != nil {
+		return nil, err
+	}
+
+	progress := newProgress(in, plan.task)
+	defer progress.stop()
+	task := plan.task
+	task.Emit = progress.listen
+	if in.flags.Bool("events") {
+		task = task.Listening((&eventPrinter{out: in.stdout, cwd: task.Root}).listen)
+	}
+	result, err := plan.runner(ctx, task)
+	err = task.AlsoFailed(err, task.Budget.LedgerErr())
+	if err == nil && plan.output != "" {
+		err = core.WriteOutput(plan.output, func(w io.Writer) error {
+			_, err := io.WriteString(w, withFinalNewline(*result.Answer))
+			return err
+		})
+	}
+	found := newRunReport(plan, result, err, in.env.Now().Sub(started))
+	progress.summarize(found)
+	return found, err
+}
+
+// A runPlan is a run whose flags have all been checked.
+type runPlan struct {
+	*world
+	settings     core.Settings
+	runner       agent.Runner
+	live         cassette.Live
+	output       string
+	recordedTask string
+}
+
+func planRun(in *invocation) (plan *runPlan, err error) {
+	for _, pair := range [][2]string{{"record", "replay"}, {"resume", "no-session"}} {
+		if in.flags.IsSet(pair[0]) && in.flags.IsSet(pair[1]) {
+			return nil, in.command.usageError("--%s cannot go with --%s", pair[0], pair[1])
+		}
+	}
+	if in.flags.IsSet("live") && !in.flags.IsSet("replay") {
+		return nil, in.command.usageError("--live does nothing without --replay")
+	}
+	plan = &runPlan{runner: headless.Run, live: cassette.Everything(), output: in.path(in.flags.String("output"))}
+	if plan.settings, err = in.settings(); err != nil {
+		return nil, err
+	}
+	if plan.world, err = newWorld(in, plan.settings); err != nil {
+		return nil, err
+	}
+	if err := plan.claimOutputs(in); err != nil {
+		return nil, err
+	}
+	if err := plan.useCassette(in); err != nil {
+		return nil, err
+	}
+
+	plan.runner = agent.Tracked(plan.runner)
+	if !in.flags.Bool("no-session") {
+		options := session.Options{Homes: homesOf(plan.settings), Resume: in.flags.String("resume"), Now: in.env.Now}
+		if !plan.live.Model {
+			options.Provider = cassette.Provider
+		}
+		plan.runner = session.Logged(options, plan.runner)
+	}
+	return plan, nil
+}
+
+func homesOf(settings core.Settings) session.Homes {
+	return session.Homes{Own: settings.Home, Dsh: settings.DshHome}
+}
+
+// claimOutputs checks the files that the run will write, and sets them apart from its work.
+func (p *runPlan) claimOutputs(in *invocation) error {
+	var claimed []string
+	for _, flag := range []string{"output", "record", "replay"} {
+		if !in.flags.IsSet(flag) {
+			continue
+		}
+		path := realPath(in.path(in.flags.String(flag)))
+		if slices.Contains(claimed, path) {
+			return in.command.usageError("--output and --%s name the same file", flag)
+		}
+		if claimed = append(claimed, path); flag != "replay" {
+			if err := core.CheckOutput(in.path(in.flags.String(flag))); err != nil {
+				return err
+			}
+		}
+	}
+	p.task.Outputs = append(p.task.Outputs, claimed...)
+	return nil
+}
+
+func (p *runPlan) useCassette(in *invocation) error {
+	if in.flags.IsSet("record") {
+		path := realPath(in.path(in.flags.String("record")))
+		p.runner = cassette.Record(path, cassette.Header{}, p.runner)
+		return cassette.CheckReplaceable(path)
+	}
+	if !in.flags.IsSet("replay") {
+		return nil
+	}
+	tape, err := cassette.Load(in.path(in.flags.String("replay")))
+	if err != nil {
+		return err
+	}
+	run, err := tape.OnlyRun()
+	if err != nil {
+		return err
+	}
+	if p.live, err = parseLive(in); err != nil {
+		return err
+	}
+	p.task.Spec = run.Complete(flaggedSpec(in, p.task.Spec), p.task)
+	p.recordedTask = p.task.Spec.Prompt
+	p.runner = cassette.Replay(run, tape.Header, cassette.Playback{Live: p.live}, p.runner)
+	return nil
+}
+
+// flaggedSpec keeps what this command line says of the model, and leaves the
+// rest to a cassette: the settings of the machine that replays are not its concern.
+func flaggedSpec(in *invocation, spec agent.Spec) agent.Spec {
+	flagged := agent.Spec{Limits: spec.Limits}
+	if in.flags.IsSet("model") {
+		flagged.Model = spec.Model
+	}
+	if in.flags.IsSet("effort") {
+		flagged.Effort = spec.Effort
+	}
+	if in.flags.IsSet("context-window") {
+		flagged.ContextWindow = spec.ContextWindow
+	}
+	return flagged
+}
+
+// readTask never waits for a stdin that it was not asked to read.
+func readTask(ctx context.Context, in *invocation, fallback string) (string, error) {
+	words := slices.Concat(in.operands, in.rest)
+	task := strings.Join(words, " ")
+	switch {
+	case task == "-" || (len(words) == 0 && !isTerminal(in.env.Stdin)):
+		data, err := in.readStdin(ctx, maxTaskBytes)
+		if err != nil {
+			return "", err
+		}
+		task = core.DecodeText(data)
+	case slices.Contains(in.operands, "-"):
+		return "", in.command.usageError("- reads the task from stdin, so it cannot go with other words")
+	case len(words) > 0 && isPipe(in.env.Stdin):
+		in.hint("stdin was not read, because the task is an operand")
+	}
+	if strings.TrimSpace(task) != "" {
+		return task, nil
+	}
+	if fallback == "" {
+		return "", core.Errorf(core.Usage, "there is no task").WithHint(`give one as in: dshkit run "fix the failing test"`)
+	}
+	return fallback, nil
+}
+
+func isPipe(stdin io.Reader) bool {
+	file, ok := stdin.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
+}

@@ -1,0 +1,50 @@
+package commands
+
+import (
+	"strings"
+
+	"github.com/fatih/color"
+
+	"dshkit/cassette"
+)
+
+func writeTranscript(out *stream, told *cassette.Transcript) {
+	const indent = "    "
+	columns := out.width() - len(indent)
+	if told.Note != "" {
+		out.printf("%s\n", paint(told.Note, color.Faint))
+	}
+	out.printf("%s %s\n\n", paint("Task:", color.Bold), strings.TrimSpace(told.Task))
+	for _, step := range told.Steps {
+		if len(step.Calls) == 0 {
+			out.printf("%3d %s\n", paint(step.Step, color.Faint), strings.TrimSpace(indented(step.Text, indent)))
+		}
+		for _, call := range step.Calls {
+			out.printf("%3d %s\n", paint(step.Step, color.Faint), paint(clip(call.Call, columns), color.FgCyan))
+			for _, line := range gist(call) {
+				out.printf("%s%s\n", indent, paint(clip(line, columns), color.Faint))
+			}
+		}
+	}
+	if told.Error != nil {
+		out.printf("%s%s\n", indent, paint("stopped: "+told.Error.Message, color.FgYellow))
+	}
+	for _, file := range told.Files {
+		out.printf("\n%s (%s, +%d -%d)\n", paint(file.Path, color.Bold), file.Status, file.Added, file.Removed)
+		writeDiff(out, "", file.Diff)
+	}
+	out.printf("\n")
+}
+
+// gist is what is worth showing of a result: an error, or how a command's output ends.
+func gist(call cassette.TranscriptCall) []string {
+	const most = 4
+	lines := strings.Split(strings.TrimSpace(call.Result), "\n")
+	switch {
+	case call.IsError:
+		return lines[:1]
+	case strings.HasPrefix(call.Call, "bash"):
+		return lines[max(0, len(lines)-most):]
+	}
+	return nil
+}

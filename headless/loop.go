@@ -1,0 +1,122 @@
+package headless
+
+import (
+	"context"
+	"slices"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/llm"
+)
+
+// loop is one turn: it asks the model and runs its calls until the model has no more.
+type loop struct {
+	task         agent.Task
+	model        llm.Model
+	tools        agent.Toolbox
+	instructions *instructions
+	repeats      repeatGuard
+
+	history []llm.Message
+	pending []llm.Message // join the history when the next step starts
+}
+
+func newLoop(task agent.Task, model llm.Model, tools agent.Toolbox) *loop {
+	instructions := newInstructions(task)
+	return &loop{
+		task: task, model: model, tools: tools, instructions: instructions,
+		repeats: repeatGuard{dir: task.Dir},
+		history: slices.Clone(task.History),
+		pending: opening(task, instructions.atStart()),
+	}
+}
+
+func (l *loop) run(ctx context.Context) (answer string, err error) {
+	for step := 1; step <= l.task.Spec.Limits.MaxSteps; step++ {
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		l.task.Emit(agent.StepStarted{Step: step})
+		reply, err := l.ask(ctx)
+		if err == nil {
+			err = l.act(ctx, reply)
+		}
+		l.task.Emit(agent.StepEnded{})
+		if err != nil || len(reply.Message.Calls) == 0 {
+			return reply.Message.Text, err
+		}
+	}
+	return "", core.Errorf(core.MaxSteps, "the task was not finished at the limit of steps (%d)", l.task.Spec.Limits.MaxSteps).
+		WithHint("raise --max-steps, or go on with --resume")
+}
+
+func (l *loop) ask(ctx context.Context) (llm.Reply, error) {
+	for _, message := range l.pending {
+		at := len(l.history)
+		if message.Role == llm.System {
+			at = 0
+		}
+		l.history = slices.Insert(l.history, at, message)
+		l.task.Emit(agent.MessageAdded{Message: message})
+	}
+	l.pending = nil
+
+	specs, err := l.tools.Specs(ctx)
+	if err != nil {
+		return llm.Reply{}, err
+	}
+	request := llm.Request{Model: l.task.Spec.Model, Effort: l.task.Spec.Effort, Tools: specs, Messages: l.history}
+	l.task.Emit(agent.Requested{Request: request})
+	reply, err := l.model.Complete(ctx, request)
+	if err != nil {
+		return llm.Reply{}, err
+	}
+	l.history = append(l.history, reply.Message)
+	l.task.Emit(agent.Replied{Reply: reply})
+	return reply, nil
+}
+
+// act gives every call a result, also those that it does not run: a server
+// refuses for ever a conversation in which one is missing.
+func (l *loop) act(ctx context.Context, reply llm.Reply) (stop error) {
+	if reply.Cut {
+		stop = core.Errorf(core.MaxTokens, "the model's reply was cut off at its output limit").
+			WithHint("ask for less at once or lower --effort, then go on with --resume")
+	}
+	calls := reply.Message.Calls
+	outputs := make([]agent.Output, len(calls))
+	for i, call := range calls {
+		l.task.Emit(agent.CallStarted{Call: call})
+		outputs[i], stop = l.call(ctx, call, stop)
+		l.history = append(l.history, outputs[i].Message(call))
+		l.pending = append(l.pending, l.instructions.near(outputs[i].Path)...)
+		l.task.Emit(agent.CallFinished{Call: call, Output: outputs[i]})
+		deny(l.task, call.Name, outputs[i].Denied)
+	}
+	if stop != nil || len(calls) == 0 {
+		return stop
+	}
+	reminder, stop := l.repeats.check(calls, outputs)
+	l.pending = append(l.pending, reminder...)
+	return stop
+}
+
+func (l *loop) call(ctx context.Context, call llm.ToolCall, stop error) (agent.Output, error) {
+	if stop == nil {
+		stop = context.Cause(ctx)
+	}
+	if stop != nil {
+		return agent.Output{IsError: true, Text: "Error: this call was not run: " + stop.Error()}, stop
+	}
+	output, err := l.tools.Call(ctx, call)
+	if err != nil {
+		return agent.Output{IsError: true, Text: "Error: this call was stopped, and may have done part of its work: " + err.Error()}, err
+	}
+	return output, nil
+}
+
+func deny(task agent.Task, tool string, reasons []string) {
+	for _, reason := range reasons {
+		task.Emit(agent.Denied{Denial: agent.Denial{Tool: tool, Reason: reason}})
+	}
+}

@@ -1,0 +1,52 @@
+package headless
+
+import (
+	_ "embed"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/llm"
+)
+
+//go:embed prompt.md
+var systemPrompt string
+
+// opening returns what a turn adds to the history before its first request.
+// What changes least comes first, so that runs share the longest cached prefix.
+func opening(task agent.Task, instructions []llm.Message) []llm.Message {
+	var messages []llm.Message
+	if !slices.ContainsFunc(task.History, func(m llm.Message) bool { return m.Role == llm.System }) {
+		messages = append(messages, llm.Message{Role: llm.System, Source: llm.FromSystemPrompt, Text: systemPrompt})
+	}
+	messages = append(messages, instructions...)
+	if facts := runtimeFacts(task); facts != lastFrom(llm.FromRuntime, task.History) {
+		messages = append(messages, llm.Message{Role: llm.User, Source: llm.FromRuntime, Text: facts})
+	}
+	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Prompt})
+}
+
+// runtimeFacts leaves out the date, which would end the cached prefix every day.
+func runtimeFacts(task agent.Task) string {
+	writable := "anywhere"
+	switch task.Grant.Permission {
+	case core.ReadOnly:
+		writable = "only in $TMPDIR"
+	case core.WorkspaceWrite:
+		writable = "only in " + strings.Join(append([]string{"the workspace (but not .git)", "$TMPDIR"}, task.Grant.AddDirs...), ", ")
+	}
+	return fmt.Sprintf("Workspace: %s (%s). Relative paths start there. You can write %s. Run `date` if you need today's date.",
+		task.Dir, runtime.GOOS, writable)
+}
+
+func lastFrom(source llm.Source, history []llm.Message) string {
+	for _, message := range slices.Backward(history) {
+		if message.Source == source {
+			return message.Text
+		}
+	}
+	return ""
+}

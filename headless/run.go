@@ -1,0 +1,54 @@
+// Package headless is the agent: it works on a task with nobody watching, and stops by itself.
+package headless
+
+import (
+	"cmp"
+	"context"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/llm"
+)
+
+// Run carries out one turn. It is an agent.Runner.
+func Run(ctx context.Context, task agent.Task) (agent.Result, error) {
+	ctx, cancel := task.Spec.Limits.WithTimeout(ctx)
+	defer cancel()
+
+	result := agent.Result{Model: task.Spec.Model, Usage: &llm.Usage{}}
+	task = task.Listening(func(event agent.Event) { tally(&result, event) })
+
+	builtIn := builtInTools(task)
+	model, tools := liveModel(task), cmp.Or[agent.Toolbox](task.Tools, builtIn)
+	if task.Tap != nil {
+		model, tools = task.Tap.Model(task.Lane, model), task.Tap.Tools(task.Lane, tools)
+	}
+
+	task.Emit(agent.TurnStarted{Session: task.Session.ID, Turn: task.Session.Turns + 1})
+	answer, err := newLoop(task, model, tools).run(ctx)
+	takenBack, closeErr := builtIn.Close()
+	deny(task, "bash", takenBack)
+	if err = task.AlsoFailed(err, closeErr); err == nil {
+		result.Answer = &answer
+	}
+	task.Emit(agent.TurnEnded{Err: core.AsError(err)})
+	return result, err
+}
+
+func tally(result *agent.Result, event agent.Event) {
+	switch event := event.(type) {
+	case agent.Replied:
+		result.Steps++
+		if result.Usage != nil && event.Reply.Usage != nil {
+			*result.Usage = result.Usage.Plus(*event.Reply.Usage)
+		} else {
+			result.Usage = nil
+		}
+	case agent.CallStarted:
+		result.ToolCalls++
+	case agent.Retried:
+		result.Retries++
+	case agent.Denied:
+		result.Denied = append(result.Denied, event.Denial)
+	}
+}
