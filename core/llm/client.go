@@ -18,7 +18,9 @@ import (
 const (
 	maxErrorBody  = 64 << 10
 	maxErrorRunes = 600
-	drainTimeout  = 250 * time.Millisecond
+	// A stand-in such as "x" for a local server is no secret, and hiding it would garble every word.
+	minSecretBytes = 4
+	drainTimeout   = 250 * time.Millisecond
 )
 
 // Client is a Model behind an HTTP endpoint. Each Complete is one attempt.
@@ -44,9 +46,10 @@ func NewClient(endpoint Endpoint) *Client {
 		// A redirect would take the key and the conversation to a host that nobody named.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy:              http.ProxyFromEnvironment,
-			DisableCompression: true, // a compressor would hold keep-alives back
-			IdleConnTimeout:    90 * time.Second,
+			Proxy:               http.ProxyFromEnvironment,
+			DisableCompression:  true, // a compressor would hold keep-alives back
+			TLSHandshakeTimeout: c.idle,
+			IdleConnTimeout:     90 * time.Second,
 			// Without pings, retries would go down the same dead connection.
 			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		},
@@ -171,7 +174,7 @@ func (c *Client) explain(failure *core.Error, header http.Header) error {
 func (c *Client) conceal(text string) string {
 	password, _ := c.url.User.Password()
 	for _, secret := range []string{c.key, password} {
-		if secret != "" {
+		if len(secret) >= minSecretBytes {
 			text = strings.ReplaceAll(text, secret, "[redacted]")
 		}
 	}

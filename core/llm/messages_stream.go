@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 )
 
 type messagesEvent struct {
-	Type    string       `json:"type"`
 	Index   int          `json:"index"`
 	Block   contentBlock `json:"content_block"`
 	Message struct {
@@ -43,7 +43,7 @@ func ReadMessages(r io.Reader) (Reply, error) { return assemble(r, (*draft).addM
 func (d *draft) addMessagesEvent(data string) error {
 	var event messagesEvent
 	err := decodeEvent(data, &event)
-	switch event.Type {
+	switch kind := gjson.Get(data, "type").Str; kind {
 	case "message_start":
 		d.replaceUsage(event.Message.Usage)
 	case "content_block_start":
@@ -62,7 +62,7 @@ func (d *draft) addMessagesEvent(data string) error {
 		d.finish = event.StopReason
 		d.replaceUsage(event.Usage)
 	case "error", "":
-		if event.Type == "error" || isSet(event.Error) {
+		if kind == "error" || isSet(event.Error) {
 			return serverError(0, data)
 		}
 	default:
