@@ -85,7 +85,7 @@ func (l *layout) showsDenial(line string, isolation isolation) bool {
 	ordinary := false
 	for _, path := range namedPaths(line, at[0]) {
 		path = resolved(from(l.workspace, path))
-		if l.objection(path) != "" {
+		if l.objection(path) != "" || l.holdsSealed(path) {
 			return true
 		}
 		ordinary = ordinary || exists(path)
