@@ -1,0 +1,178 @@
+package tools
+
+import (
+	"bytes"
+	"iter"
+	"math"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Package regexp is a hundred times slower than a scan for one byte unless the
+// pattern opens with a literal. So grep scans for text that every match must
+// hold, and gives regexp only the lines that have it.
+
+// needle is a literal, found by scanning for its rarest byte.
+type needle struct {
+	text   []byte
+	fold   bool // ASCII letters match in either case
+	anchor byte
+	at     int // where anchor stands in text
+}
+
+// maxNeedles keeps a long alternation from costing more than it saves.
+const maxNeedles = 64
+
+// required returns needles of which every match of re holds at least one, or nil if it knows none.
+func required(re *syntax.Regexp) []needle {
+	switch re.Op {
+	case syntax.OpLiteral:
+		return literalNeedles(re.Rune, re.Flags&syntax.FoldCase != 0)
+	case syntax.OpCapture, syntax.OpPlus:
+		return required(re.Sub[0])
+	case syntax.OpRepeat:
+		if re.Min > 0 {
+			return required(re.Sub[0])
+		}
+	case syntax.OpConcat:
+		var best []needle
+		for _, part := range re.Sub {
+			best = better(best, required(part))
+		}
+		return best
+	case syntax.OpAlternate:
+		var all []needle
+		for _, branch := range re.Sub {
+			needles := required(branch)
+			if all = append(all, needles...); needles == nil || len(all) > maxNeedles {
+				return nil
+			}
+		}
+		return all
+	}
+	return nil
+}
+
+// literalNeedles picks the best stretch of a literal whose characters always match the same number of bytes.
+func literalNeedles(literal []rune, fold bool) []needle {
+	var best []needle
+	for len(literal) > 0 {
+		end := slices.IndexFunc(literal, func(r rune) bool { return !fixed(r, fold) })
+		if end < 0 {
+			end = len(literal)
+		}
+		if end > 0 {
+			best = better(best, anchored([]byte(string(literal[:end])), fold))
+		}
+		literal = literal[min(end+1, len(literal)):]
+	}
+	return best
+}
+
+// fixed reports whether r matches only itself, or its other ASCII case. U+FFFD
+// also matches bad bytes, and "k" and "s" fold to the Kelvin sign and the long s.
+func fixed(r rune, fold bool) bool {
+	if fold {
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			if max(r, other) >= utf8.RuneSelf {
+				return false
+			}
+		}
+	}
+	return r != utf8.RuneError
+}
+
+// anchored makes one needle for each way in which the rarest byte of text can be written.
+func anchored(text []byte, fold bool) []needle {
+	if fold {
+		text = bytes.ToLower(text)
+	}
+	at := 0
+	for i, c := range text {
+		if rarity(c) > rarity(text[at]) {
+			at = i
+		}
+	}
+	needles := []needle{{text, fold, text[at], at}}
+	if c := text[at]; fold && 'a' <= c && c <= 'z' {
+		needles = append(needles, needle{text, fold, c - 'a' + 'A', at})
+	}
+	return needles
+}
+
+// rarity ranks a byte by how seldom source code holds it.
+func rarity(c byte) int {
+	const commonestFirst = " et\trnaiso0lc,du.p/f()m\"_=gh1:bvx2ySTAECIR{}3-P4NLO*6FD8Mkw5;[]UB97V'G!<>H&WX\\+zj|K%Yq#Z`Q$J@?^~"
+	if rank := strings.IndexByte(commonestFirst, c); rank >= 0 {
+		return rank
+	}
+	if c >= 0xC0 {
+		return 0 // all the characters of a script start with the same few bytes
+	}
+	return len(commonestFirst)
+}
+
+// better prefers the set whose shortest needle is longer, as it lets fewer lines through.
+func better(a, b []needle) []needle {
+	if shortest(b) > shortest(a) {
+		return b
+	}
+	return a
+}
+
+func shortest(needles []needle) int {
+	if needles == nil {
+		return 0
+	}
+	return len(slices.MinFunc(needles, func(a, b needle) int { return len(a.text) - len(b.text) }).text)
+}
+
+const nowhere = math.MaxInt
+
+// index returns the first place at or after from where n stands in data, or nowhere.
+func (n needle) index(data []byte, from int) int {
+	for last := len(data) - len(n.text); from <= last; from++ {
+		skip := bytes.IndexByte(data[from+n.at:last+n.at+1], n.anchor)
+		if skip < 0 {
+			break
+		}
+		from += skip
+		if found := data[from : from+len(n.text)]; n.fold && bytes.EqualFold(found, n.text) || bytes.Equal(found, n.text) {
+			return from
+		}
+	}
+	return nowhere
+}
+
+// candidates yields the start and end of each line of data that holds a needle,
+// or of every line if there are no needles.
+func candidates(data []byte, needles []needle) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		next := slices.Repeat([]int{-1}, len(needles))
+		for start := 0; start < len(data); {
+			hit := start
+			if needles != nil {
+				for i, n := range needles {
+					if next[i] < start {
+						next[i] = n.index(data, start)
+					}
+				}
+				if hit = slices.Min(next); hit == nowhere {
+					return
+				}
+				start += bytes.LastIndexByte(data[start:hit], '\n') + 1
+			}
+			end := len(data)
+			if i := bytes.IndexByte(data[hit:], '\n'); i >= 0 {
+				end = hit + i + 1
+			}
+			if !yield(start, end) {
+				return
+			}
+			start = end
+		}
+	}
+}
