@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -42,7 +42,7 @@ type body struct {
 func (b body) size() int64 { return int64(len(b.prefix) + len(b.tail)) }
 
 func (b body) open() io.ReadCloser {
-	return io.NopCloser(io.MultiReader(bytes.NewReader(b.prefix), strings.NewReader(b.tail)))
+	return io.NopCloser(&net.Buffers{b.prefix, []byte(b.tail)})
 }
 
 // encoder keeps the last request's bytes, so that a step costs only what it adds.

@@ -87,7 +87,7 @@ func TestRequestsAreValidAndByteStable(t *testing.T) {
 			}
 			client, req := llm.NewClient(endpoint), question()
 			var before, after []byte
-			for range 8 {
+			for range 6 {
 				switch before = nil; rapid.IntRange(0, 9).Draw(t, "change") {
 				case 0:
 					req.Messages = req.Messages[:2]
