@@ -121,17 +121,14 @@ func (l commandLine) isOn(name string) bool {
 	return given && on
 }
 
-// checkOperands refuses operands that the command would not read.
-func (l commandLine) checkOperands() error {
-	words := slices.Concat(l.operands, l.rest)
-	switch {
-	case len(words) == 0 || l.command.operands != "":
-		return nil
-	case l.command.subcommands != nil:
+func (l commandLine) words() []string { return slices.Concat(l.operands, l.rest) }
+
+// checkCommand refuses a word where a subcommand should stand.
+func (l commandLine) checkCommand() error {
+	if words := l.words(); len(words) > 0 && l.command.subcommands != nil {
 		return l.command.unknown("command", words[0], l.command.subcommandNames())
-	default:
-		return l.command.usageError("%s takes no operand, but got %q", l.command.path, words[0])
 	}
+	return nil
 }
 
 // parseFlags checks the options and gives them their types.

@@ -62,7 +62,7 @@ func dispatch(in *invocation, line commandLine, out *printer) (found report, err
 			err = context.Cause(in.ctx)
 		}
 	}()
-	if err := line.checkOperands(); err != nil && (line.command.subcommands != nil || !line.isOn("help")) {
+	if err := line.checkCommand(); err != nil {
 		return nil, err
 	}
 	if err := out.prepare(); err != nil {
@@ -73,6 +73,9 @@ func dispatch(in *invocation, line commandLine, out *printer) (found report, err
 	}
 	if in.flags, err = line.parseFlags(in.ctx); err != nil {
 		return nil, err
+	}
+	if words := line.words(); len(words) > 0 && line.command.operands == "" {
+		return nil, line.command.usageError("%s takes no operand, but got %q", line.command.path, words[0])
 	}
 	if err := in.prepare(); err != nil {
 		return nil, err

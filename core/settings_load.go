@@ -47,7 +47,7 @@ func LoadSettings(from SettingSources) (Settings, error) {
 	}
 	settings := loader.settings()
 	settings.Home, settings.DshHome = home, loader.homeOf("DSH_HOME", ".dsh")
-	settings.Warnings = append(loader.warnings, misspeltVars(from.Vars)...)
+	settings.Warnings = slices.Concat(loader.warnings, misspeltVars(from.Vars))
 	return settings, nil
 }
 

@@ -97,7 +97,7 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 		"base-url: example.com":     "must be a URL",
 		"model: [a]":                "model must be a plain value",
 		"maxSteps: 1\nmax-steps: 2": "config.yaml:2: max-steps is set twice",
-		"model: a\n---\nmodle: b":   "did you mean model?",
+		"model: a\n---\nmodell: b":  "did you mean model?",
 		"api-key: x":                "put it in DEEPSEEK_API_KEY",
 		"model:x":                   "config.yaml: line 1: expected names and values",
 		"model: a\n\ttimeout: 1s":   "config.yaml: line 2",
