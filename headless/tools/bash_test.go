@@ -31,7 +31,8 @@ func TestBashMarkers(t *testing.T) {
 		{with{"command": "ls", "workdir": "my dir"}, "a\n"},
 		{with{"command": "cat"}, "(no output)"},
 		{with{"command": `printf 'a\377b'`}, "a\uFFFDb"},
-		{with{"command": "no-such-program"}, "[stderr]\nbash: line 1: no-such-program: command not found\n[exit code: 127]"},
+		{with{"command": `printf a; head -c 300000 /dev/zero | tr '\0' '\377'`}, "a\uFFFD"},
+		{with{"command": "no-such-program 2> /dev/null"}, "(no output)\n[exit code: 127]"},
 	} {
 		out := b.ok("bash", c.args)
 		same(t, out.Text, c.want)
@@ -55,6 +56,15 @@ func TestBashReportsADeniedWrite(t *testing.T) {
 		t.Errorf("%q, denied %q", out.Text, out.Denied)
 	}
 	same(t, b.exists("../outside"), false)
+}
+
+func TestBashCannotPlantAHook(t *testing.T) {
+	b := newBench(t, nil)
+	b.gitInit()
+	out := b.ok("bash", with{"command": "echo x > .git/hooks/pre-commit"})
+	if len(out.Denied) == 0 || !strings.Contains(out.Text, b.denialMarker()) || b.exists(".git/hooks/pre-commit") {
+		t.Errorf("%q, denied %q", out.Text, out.Denied)
+	}
 }
 
 func TestLongOutputKeepsBothEndsAndIsSaved(t *testing.T) {

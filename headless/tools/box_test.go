@@ -266,6 +266,7 @@ func TestPrivateMarksIgnoredAndOutsideContent(t *testing.T) {
 		same(t, b.ok("grep", with{"pattern": "=", "path": path}).Private, want)
 	}
 	same(t, b.ok("grep", with{"pattern": "K"}).Private, false)
+	same(t, b.call("edit", with{"file_path": ".env", "old_string": "K =", "new_string": "x"}).Private, true)
 	b.ok("bash", with{"command": "echo a >> .gitignore"})
 	same(t, b.ok("read", with{"file_path": "a"}).Private, true)
 

@@ -93,9 +93,12 @@ func (c *capture) close() {
 	}
 }
 
-// ends returns the text in memory. If all of it is there, the two are the same.
+// whole reports whether nothing lies between head and tail.
+func (c *capture) whole() bool { return c.size == int64(len(c.head)+len(c.tail)) }
+
+// ends returns the text in memory. If it is whole, the two are the same.
 func (c *capture) ends() (head, tail string) {
-	if c.size == int64(len(c.head)+len(c.tail)) {
+	if c.whole() {
 		whole := string(c.head) + string(c.tail)
 		return whole, whole
 	}
@@ -137,7 +140,8 @@ func (b *Box) show(stdout, stderr *capture) string {
 	}
 	bounded := func(c *capture, head, tail string, other int) string {
 		room := max(maxResult/2, maxResult-other)
-		if len(head) <= room && c.file == nil {
+		if len(head) <= room && c.whole() {
+			c.close()
 			return unmask.Replace(head)
 		}
 		return withLine(unmask.Replace(abridge(head, tail, c.lines, room)), b.keep(c, false))

@@ -73,7 +73,7 @@ func (d document) replace(before, after string, n int) document {
 		rest, restEnds = following, restEnds[line+spanned:]
 	}
 	text.WriteString(rest)
-	d.text, d.crlf = text.String(), append(crlf, restEnds...)
+	d.text, d.crlf = text.String(), slices.Concat(crlf, restEnds)
 	return d
 }
 

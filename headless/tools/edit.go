@@ -32,7 +32,9 @@ func (b *Box) edit(ctx context.Context, args editArgs) (agent.Output, error) {
 	}
 	matches, err := target.matches(before, after, bool(args.ReplaceAll))
 	if err != nil {
-		return agent.Output{}, cannot("edit", target.name, err)
+		failed := cannot("edit", target.name, err)
+		failed.private = failed.code == editNotFound && b.private(target.real)
+		return agent.Output{}, failed
 	}
 	out, err := b.save(ctx, target, target.doc.replace(before, after, matches))
 	out.Text = "The file " + target.name + " has been updated successfully."

@@ -34,6 +34,7 @@ const (
 type failure struct {
 	code, message string
 	denied        []string
+	private       bool // message quotes a private file
 }
 
 func fail(code, format string, args ...any) error {
@@ -43,22 +44,23 @@ func fail(code, format string, args ...any) error {
 func (f *failure) Error() string { return f.message }
 
 func (f *failure) output() agent.Output {
-	return agent.Output{Text: "Error: " + f.message, IsError: true, Code: f.code, Denied: f.denied}
+	return agent.Output{Text: "Error: " + f.message, IsError: true, Code: f.code, Denied: f.denied, Private: f.private}
 }
 
 // cannot words an error of the file system without the absolute path that it holds.
-func cannot(verb, name string, err error) error {
+func cannot(verb, name string, err error) *failure {
 	code, reason := ioError, rootCause(err).Error()
-	if failed, ok := errors.AsType[*failure](err); ok {
+	switch failed, ok := errors.AsType[*failure](err); {
+	case ok:
 		code = failed.code
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		code, reason = notFound, "not found"
-	} else if errors.Is(err, syscall.ENOTDIR) {
+	case errors.Is(err, syscall.ENOTDIR):
 		code, reason = notFound, "part of the path is a file, not a folder"
-	} else if errors.Is(err, fs.ErrPermission) {
+	case errors.Is(err, fs.ErrPermission):
 		code, reason = permissionDenied, "permission denied"
 	}
-	return fail(code, "cannot %s %q: %s", verb, name, reason)
+	return &failure{code: code, message: fmt.Sprintf("cannot %s %q: %s", verb, name, reason)}
 }
 
 func rootCause(err error) error {

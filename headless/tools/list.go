@@ -42,18 +42,11 @@ func (b *Box) list(ctx context.Context, root place, keep func(file, name string)
 		if info.IsDir() {
 			name, _ = below(root.real, file)
 		}
-		if keep(file, name) && !b.conceals(hidden, file) {
+		if keep(file, name) && !slices.ContainsFunc(hidden, func(dir string) bool { return contains(dir, file) }) && !isCassette(file) {
 			files = append(files, file)
 		}
 	}
 	return files, err
-}
-
-func (b *Box) conceals(hidden []string, file string) bool {
-	if _, spilled := b.spills[file]; spilled {
-		return false
-	}
-	return slices.ContainsFunc(hidden, func(dir string) bool { return contains(dir, file) }) || isCassette(file)
 }
 
 func isCassette(path string) bool {

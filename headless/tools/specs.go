@@ -32,7 +32,7 @@ func (b *Box) fileTools() []tool {
 		description: "Show a text file with line numbers, up to 2000 lines or 50 KB a call. " +
 			"Use it, not cat: edit and write only change files that you have read.",
 		schema: `{"type":"object","properties":{` +
-			`"file_path":{"type":"string","description":"Relative to the workspace, or absolute"},` +
+			`"file_path":{"type":"string","description":"Workspace-relative or absolute"},` +
 			`"offset":{"type":"integer","description":"First line, from 1"},` +
 			`"limit":{"type":"integer","description":"Number of lines"}},"required":["file_path"]}`,
 	}, {
@@ -88,11 +88,11 @@ func (b *Box) otherTools() []tool {
 			`"timeout_ms":{"type":"integer","description":"Longest wait; default 30000, at most 600000"}},"required":["job_id"]}`,
 	}, {
 		name: "job_list", run: taking(b.jobList),
-		description: "List background jobs and their status.",
+		description: "List background jobs.",
 		schema:      `{"type":"object","properties":{}}`,
 	}, {
 		name: "job_kill", run: taking(b.jobKill), writes: true,
-		description: "Stop a background job and the processes it started.",
+		description: "Stop a background job and its children.",
 		schema:      `{"type":"object","properties":{"job_id":{"type":"string"},"reason":{"type":"string"}},"required":["job_id"]}`,
 	}, {
 		name: "todo_write", run: taking(todoWrite),
