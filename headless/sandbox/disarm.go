@@ -26,9 +26,12 @@ func (g *guard) disarm(dotGit string, log *ledger) {
 		if g.layout.gitDirs[dir] || !g.layout.exposed(dir) && g.layout.ruleFor(dir).Access != writable {
 			continue
 		}
-		hooks := []string{filepath.Join(dir, "hooks")}
-		if resolved(hooks[0]) == hooks[0] {
-			hooks = children(hooks[0])
+		hooksDir := filepath.Join(dir, "hooks")
+		unlock(dir)
+		unlock(hooksDir)
+		hooks := children(hooksDir)
+		if resolved(hooksDir) != hooksDir {
+			hooks = []string{hooksDir} // the link, not what it leads to
 		}
 		for _, hook := range hooks {
 			if !strings.HasSuffix(hook, ".sample") && !g.isUsers(hook) {
@@ -51,7 +54,7 @@ func (g *guard) disarmConfig(file string, log *ledger) {
 		return
 	}
 	var settings []setting
-	var err error = os.ErrInvalid
+	err := os.ErrInvalid // not a file that can be read
 	if readText(file) != "" {
 		settings, err = readConfig(file, g.vars)
 	}

@@ -152,6 +152,9 @@ func (g *guard) clearWayTo(path string, log *ledger) bool {
 	for _, dir := range slices.Backward(lineage(filepath.Dir(path))) {
 		info, err := os.Lstat(dir)
 		if err == nil && info.IsDir() {
+			if g.layout.exposed(dir) {
+				unlock(dir)
+			}
 			continue
 		}
 		if err != nil || !g.layout.exposed(dir) {
@@ -169,16 +172,21 @@ func (g *guard) setAside(path string) (string, error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	// A folder that was closed to us would otherwise keep its planted hook.
-	if info, err := os.Lstat(filepath.Dir(path)); err == nil && info.IsDir() && info.Mode().Perm()&0o700 != 0o700 {
-		_ = os.Chmod(filepath.Dir(path), info.Mode()|0o700)
-	}
+	unlock(filepath.Dir(path))
+	unlock(path)
 	name := filepath.Base(path) + ".set-aside-" + strings.ToLower(rand.Text()[:6])
 	if kept := filepath.Join(g.aside, name); os.MkdirAll(g.aside, core.PrivateDir) == nil && os.Rename(path, kept) == nil {
 		return kept, nil
 	}
 	kept := filepath.Join(filepath.Dir(path), name) // Home is on another file system
 	return kept, os.Rename(path, kept)
+}
+
+// unlock opens a folder to its owner. One closed with chmod would keep its planted hook.
+func unlock(dir string) {
+	if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&core.PrivateDir != core.PrivateDir {
+		_ = os.Chmod(dir, info.Mode()|core.PrivateDir)
+	}
 }
 
 // ledger gathers what the guard did and what it could not do.

@@ -29,7 +29,8 @@ func TestGitCannotBeArmed(t *testing.T) {
 			"git config core.fsmonitor planted", "echo x >.git/hooks/pre-commit", "echo x >>.git/hooks/pre-push", "rm -r .git/hooks",
 			"echo x >.git/info/attributes", "echo ../x >.git/commondir", "echo x >.git/config.worktree",
 			"rm -r .git/hooks && ln -s ../../outside .git/hooks", "echo x >.git/hooks/pre-commit && chmod 500 .git/hooks",
-			"rm .git/config && mkfifo .git/config", "mv .git copy && git init -q && git config alias.x planted",
+			"git config alias.x planted && chmod 500 .git", "rm .git/config && mkfifo .git/config",
+			"mv .git copy && git init -q && git config alias.x planted",
 			"mv .git copy && cp -r copy copy2 && ln -s copy2 .git",
 		}},
 		"hooks folder": {repository + "git config core.hooksPath .husky/_; mkdir -p .husky/_; echo 1 >.husky/pre-commit", "work", []string{
@@ -74,7 +75,7 @@ func TestGitCannotBeArmed(t *testing.T) {
 func TestNewRepositoryKeepsHistoryAndLosesItsPrograms(t *testing.T) {
 	onEveryMachine(t, func(f *fixture) {
 		f.works(`git init -q clean; git -C clean commit -qm kept --allow-empty; git clone -q clean deep/er`)
-		f.refused(`git init -q; git config core.fsmonitor planted; git config remote.o.url 'a "b'; echo planted >.git/hooks/pre-commit`)
+		f.refused(`git init -q; git config core.fsmonitor planted; git config remote.o.url 'a "b'; echo planted >.git/hooks/pre-commit; chmod 100 .git/hooks`)
 		f.agent(`git -C deep/er config core.pager planted; git init -q --separate-git-dir "$GOCACHE" far; git -C far config core.pager planted`)
 		if putBack := f.close(); len(putBack) != 2 {
 			f.Errorf("Close put back %q", putBack)

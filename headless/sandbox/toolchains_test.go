@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 )
 
@@ -24,7 +25,12 @@ func withToolchain(t *testing.T, program string, test func(*fixture)) {
 }
 
 func TestGoWithAColdCacheAndTheUsersModules(t *testing.T) {
+	var turn sync.Mutex
+	cache := t.TempDir() // cold for whichever machine comes first
 	withToolchain(t, "go", func(f *fixture) {
+		turn.Lock()
+		defer turn.Unlock()
+		f.Cache = cache
 		f.Vars = f.Vars.With("GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "CGO_ENABLED=0")
 		f.user(`mkdir -p lib/example.com/lib@v1.0.0 home/go/pkg/mod/cache/download/example.com/lib/@v
 			cd lib/example.com/lib@v1.0.0; echo 'module example.com/lib' >go.mod; echo 'package lib; const N = 1' >lib.go
@@ -44,7 +50,7 @@ func TestGoWithAColdCacheAndTheUsersModules(t *testing.T) {
 		if err := archive.Close(); err != nil {
 			f.Fatal(err)
 		}
-		f.works("go test -mod=mod -vet=off -gcflags='all=-N -l' .")
+		f.works("go test -count=1 -mod=mod -vet=off -gcflags='all=-N -l' .")
 	})
 }
 
