@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"dshkit/core"
 	"dshkit/core/llm"
 )
 
@@ -55,6 +56,9 @@ func readConversation(r *Reader) (*conversation, error) {
 	for event := range r.Events() {
 		c.seq, c.time = event.Seq+event.Span, cmp.Or(gjson.GetBytes(event.Row, "time").Int(), c.time)
 		c.follow(r, event)
+		if len(c.appended) > MaxMessages {
+			return c, core.Errorf(core.TooLarge, "%s has more than %d messages", r.path, MaxMessages).WithHint("start a new session")
+		}
 	}
 	if len(c.surface) > 0 && c.surface[0].Role == llm.System {
 		c.head = new(c.surface[0].seq)

@@ -15,10 +15,12 @@ import (
 )
 
 // Frames are a few kilobytes each, so one small encoder serves every log.
+// Entropy tables for each would add a quarter to the CPU that logging takes.
 var frameEncoder = sync.OnceValue(func() *zstd.Encoder {
 	encoder, _ := zstd.NewWriter(nil, // the options are valid
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(128<<10), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(false))
+		zstd.WithWindowSize(128<<10), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(false),
+		zstd.WithNoEntropyCompression(true))
 	return encoder
 })
 

@@ -11,7 +11,10 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-const frameMagic = "\x28\xb5\x2f\xfd"
+const (
+	frameMagic = "\x28\xb5\x2f\xfd"
+	maxBlock   = 128 << 10
+)
 
 var errBadFrame = errors.New("not a Zstandard frame")
 
@@ -26,7 +29,7 @@ var frameDecoder = sync.OnceValue(func() *zstd.Decoder {
 type frameReader struct {
 	frames *bufio.Scanner
 	report func(Problem)
-	text   []byte // of the current frame; reused
+	buffer []byte
 	unread []byte
 
 	offset   int64  // of the next frame; in the end, where the whole frames stop
@@ -37,7 +40,7 @@ type frameReader struct {
 }
 
 func newFrameReader(compressed io.Reader, report func(Problem)) *frameReader {
-	f := &frameReader{frames: newScanner(compressed), report: report, text: []byte{}} // a nil token would end the scan
+	f := &frameReader{frames: newScanner(compressed), report: report}
 	f.frames.Split(f.split)
 	return f
 }
@@ -62,19 +65,18 @@ func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 	if len(data) == 0 {
 		return 0, nil, nil
 	}
-	size, err := frameSize(data)
+	size, capacity, err := measureFrame(data)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		if !atEOF {
 			return 0, nil, nil
 		}
-		// A damaged length also points past the end, but has whole frames after it.
-		if _, err := frameSize(data[nextMagic(data):]); err != nil {
-			return len(data), f.salvage(data), nil
+		if !frameFollows(data) {
+			return len(data), f.salvage(data, capacity), nil
 		}
 	}
 	var text []byte
 	if err == nil {
-		text, err = frameDecoder().DecodeAll(data[:size], f.text[:0])
+		text, err = f.decode(data[:size], capacity)
 	}
 	switch {
 	case errors.Is(err, zstd.ErrDecoderSizeExceeded):
@@ -86,8 +88,16 @@ func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 		return f.skip(data, atEOF, err)
 	}
 	f.offset += int64(size)
-	f.text, f.skipping = text, false
-	return size, f.text, nil
+	f.skipping = false
+	return size, text, nil
+}
+
+// decode makes room at once: growing a buffer up to the limit would take four times the memory.
+func (f *frameReader) decode(frame []byte, capacity uint64) ([]byte, error) {
+	if room := int(min(capacity, MaxLine)) + maxBlock; cap(f.buffer) < room {
+		f.buffer = make([]byte, 0, room)
+	}
+	return frameDecoder().DecodeAll(frame, f.buffer)
 }
 
 // skip steps over damage, to where the next frame may begin.
@@ -108,11 +118,17 @@ func (f *frameReader) skip(data []byte, atEOF bool, cause error) (int, []byte, e
 }
 
 // salvage returns the complete lines of a frame that the file ends in.
-func (f *frameReader) salvage(torn []byte) []byte {
+func (f *frameReader) salvage(torn []byte, capacity uint64) []byte {
 	f.report(Problem{What: fmt.Sprintf("the frame at byte %d is cut short", f.offset), Torn: true})
-	text, _ := frameDecoder().DecodeAll(torn, nil) // it fails, with the whole blocks decoded
+	text, _ := f.decode(torn, capacity) // it fails, with the whole blocks decoded
 	f.salvaged = text[:bytes.LastIndexByte(text, '\n')+1]
 	return f.salvaged
+}
+
+// frameFollows tells a damaged length, which also points past the end, from a torn frame.
+func frameFollows(data []byte) bool {
+	_, _, err := measureFrame(data[nextMagic(data):])
+	return err == nil
 }
 
 // nextMagic finds the first frame magic after the start of data, or else its end.
@@ -123,31 +139,31 @@ func nextMagic(data []byte) int {
 	return len(data)
 }
 
-// frameSize measures the frame that data begins with by walking its blocks
-// (RFC 8878, 3.1.1). The error is io.ErrUnexpectedEOF if data stops first.
-func frameSize(data []byte) (int, error) {
-	const blockHeaderSize, checksumSize, maxBlock, runLengthBlock = 3, 4, 128 << 10, 1
+// measureFrame walks the blocks of the frame that data begins with (RFC 8878, 3.1.1), for its size
+// and the most that it can decode to. The error is io.ErrUnexpectedEOF if data stops first.
+func measureFrame(data []byte) (size int, capacity uint64, err error) {
+	const blockHeaderSize, checksumSize, runLengthBlock = 3, 4, 1
 
 	// A power cut can leave zeros where a frame was being appended.
 	if len(bytes.TrimLeft(data, "\x00")) == 0 {
-		return 0, io.ErrUnexpectedEOF
+		return 0, capacity, io.ErrUnexpectedEOF
 	}
 	var header zstd.Header
 	if err := header.Decode(data); err != nil {
-		return 0, err
+		return 0, capacity, err
 	}
 	if header.Skippable {
-		return 0, errBadFrame
+		return 0, capacity, errBadFrame
 	}
-	size, capacity := header.HeaderSize, uint64(0)
+	size = header.HeaderSize
 	for last := false; !last; capacity += maxBlock {
 		if len(data) < size+blockHeaderSize {
-			return 0, io.ErrUnexpectedEOF
+			return 0, capacity, io.ErrUnexpectedEOF
 		}
 		bits := int(data[size]) | int(data[size+1])<<8 | int(data[size+2])<<16
 		length := bits >> 3
 		if length > maxBlock {
-			return 0, errBadFrame
+			return 0, capacity, errBadFrame
 		}
 		if bits>>1&3 == runLengthBlock {
 			length = 1
@@ -159,9 +175,9 @@ func frameSize(data []byte) (int, error) {
 	}
 	switch {
 	case header.FrameContentSize > capacity:
-		return 0, errBadFrame
+		return 0, capacity, errBadFrame
 	case size > len(data):
-		return 0, io.ErrUnexpectedEOF
+		return 0, capacity, io.ErrUnexpectedEOF
 	}
-	return size, nil
+	return size, capacity, nil
 }

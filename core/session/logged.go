@@ -34,29 +34,34 @@ func Logged(options Options, next agent.Runner) agent.Runner {
 		if err != nil {
 			return agent.Result{Model: task.Spec.Model}, err
 		}
-		defer session.log.close()
-		rec := &recorder{writer: session.writer, log: session.log, now: options.Now}
-		rec.by.Provider = cmp.Or(options.Provider, DefaultProvider)
-
-		ctx, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		task.Session, task.History = agent.Session{ID: session.id, Turns: rec.Turn}, session.history
-		result, err := next(ctx, task.Listening(func(event agent.Event) {
-			if err := rec.record(event); err != nil {
-				cancel(err)
-			}
-		}))
-
-		if session.created && !rec.began {
-			session.log.discard()
-			return result, err
-		}
-		if rec.turnOpen {
-			_ = rec.record(agent.TurnEnded{Err: core.AsError(err)}) // a failure is kept
-		}
-		result.SessionID, result.SessionPath = &session.id, &session.log.path
-		return result, cmp.Or(rec.failure(), err)
+		return options.record(ctx, session, task, next)
 	}
+}
+
+// record runs next with session as its log, and closes that.
+func (o Options) record(ctx context.Context, session *openSession, task agent.Task, next agent.Runner) (agent.Result, error) {
+	defer session.log.close()
+	rec := &recorder{writer: session.writer, log: session.log, now: o.Now}
+	rec.by.Provider = cmp.Or(o.Provider, DefaultProvider)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	task.Session, task.History = agent.Session{ID: session.id, Turns: rec.Turn}, session.history
+	result, err := next(ctx, task.Listening(func(event agent.Event) {
+		if err := rec.record(event); err != nil {
+			cancel(err)
+		}
+	}))
+
+	if session.created && !rec.began {
+		session.log.discard()
+		return result, err
+	}
+	if rec.turnOpen {
+		_ = rec.record(agent.TurnEnded{Err: core.AsError(err)}) // rec keeps a failure
+	}
+	result.SessionID, result.SessionPath = &session.id, &session.log.path
+	return result, cmp.Or(rec.failure(), err)
 }
 
 // openSession is a session that is ready for its next turn.

@@ -21,6 +21,8 @@ const (
 	MaxLine = 256 << 20
 	// MaxExpansion is how many times its own size a file may unpack to, beyond MaxLine bytes.
 	MaxExpansion = 100
+	// MaxMessages is the most messages that are loaded from one log.
+	MaxMessages = 200_000
 
 	maxProblems = 1000
 )

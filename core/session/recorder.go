@@ -174,8 +174,8 @@ func sameTool(a, b llm.ToolSpec) bool {
 func (r *recorder) retried(retry llm.Retry) {
 	r.retryStarted()
 	failure := failureOf(core.AsError(retry.Err))
-	finish := chunk{Type: "finish", Reason: &Reason{Kind: "error", Failure: failure}}
-	add(r.writer, typeAttempt, replyData{place: r.place, Stream: []streamItem{chunkAt(r.time, finish)}})
+	stream := streamEnd(r.time, retry.Usage, chunk{Reason: &Reason{Kind: "error", Failure: failure}})
+	add(r.writer, typeAttempt, replyData{place: r.place, Stream: stream})
 
 	r.retryID = cmp.Or(r.retryID, uuid.NewString())
 	r.retry = &retryRef{RetryID: r.retryID, place: r.place, Retry: retry.Number}

@@ -63,11 +63,16 @@ func encodeReply(at place, time int64, reply llm.Reply, by author) replyData {
 			run,
 			chunkAt(time, chunk{Type: "block-end", Index: &index, Block: &part}))
 	}
-	if reply.Usage != nil {
-		stream = append(stream, chunkAt(time, chunk{Type: "usage", Usage: reply.Usage}))
+	finish := chunk{Reason: &Reason{Kind: finishKind(reply)}, ReplayState: logged.Source.ReplayState}
+	return replyData{place: at, Message: logged, Usage: reply.Usage, Stream: append(stream, streamEnd(time, reply.Usage, finish)...)}
+}
+
+func streamEnd(time int64, usage *llm.Usage, finish chunk) []streamItem {
+	finish.Type = "finish"
+	if usage == nil {
+		return []streamItem{chunkAt(time, finish)}
 	}
-	finish := chunk{Type: "finish", Reason: &Reason{Kind: finishKind(reply)}, ReplayState: logged.Source.ReplayState}
-	return replyData{place: at, Message: logged, Usage: reply.Usage, Stream: append(stream, chunkAt(time, finish))}
+	return []streamItem{chunkAt(time, chunk{Type: "usage", Usage: usage}), chunkAt(time, finish)}
 }
 
 func finishKind(reply llm.Reply) string {

@@ -59,7 +59,8 @@ func (o Options) resume(path, root string) (session *openSession, err error) {
 
 // appendable reports whether rows added to the log would leave it valid.
 func appendable(r *Reader, past *conversation) bool {
-	return r.frames != nil && !r.unnumbered && !r.unfinished && (past.head != nil || len(past.surface) == 0)
+	framed := r.frames != nil && r.frames.offset > 0 && !r.unfinished
+	return framed && !r.unnumbered && (past.head != nil || len(past.surface) == 0)
 }
 
 // reopen prepares to mend what a crash left open. The file changes only when a turn is written to it.
