@@ -1,0 +1,143 @@
+// Bench times dshkit beside its peers against scripted loopback models, and prints a
+// Markdown table. Run it from the checkout's root:
+//
+//	go run ./.ci/bench [flags] [workload...]
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A workload measures one kind of work and gives its rows of the table.
+type workload struct {
+	name string
+	run  func(*bench) ([]row, error)
+}
+
+var workloads = []workload{
+	{"answer", oneAnswer},
+	{"request", firstRequest},
+	{"bugfix", bugFix},
+	{"reads", manyReads},
+	{"growth", growth},
+	{"cassette", cassetteOfReads},
+	{"outputs", outputs},
+	{"shell", manyCommands},
+	{"large", largeWorkspace},
+}
+
+// bench is what the workloads share.
+type bench struct {
+	ctx     context.Context
+	runs    int
+	seed    uint64
+	binary  string // the dshkit under test
+	noPeers bool
+	scratch string
+	peers   string          // the folder of .ci/peers
+	warm    map[string]bool // the agents that are installed and have run once
+}
+
+func main() {
+	b := &bench{warm: map[string]bool{}}
+	flag.IntVar(&b.runs, "runs", 5, "take the median of `N` runs")
+	flag.Uint64Var(&b.seed, "seed", 1, "generate the inputs from `SEED`")
+	flag.StringVar(&b.binary, "dshkit", "", "time `PROGRAM` instead of building this checkout")
+	flag.BoolVar(&b.noPeers, "no-peers", false, "time dshkit alone")
+	flag.Parse()
+	if err := b.main(flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) main(names []string) error {
+	chosen, err := choose(names)
+	if err != nil {
+		return err
+	}
+	if b.runs < 1 {
+		return fmt.Errorf("-runs must be at least 1, not %d", b.runs)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b.ctx = ctx
+	if b.scratch, err = makeScratch(); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.scratch)
+	if err := b.build(); err != nil {
+		return err
+	}
+	fmt.Print(tableHead)
+	for _, w := range chosen {
+		rows, err := w.run(b)
+		if err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+		for _, r := range rows {
+			fmt.Print(r.markdown())
+		}
+	}
+	return nil
+}
+
+func choose(names []string) ([]workload, error) {
+	if len(names) == 0 {
+		return workloads, nil
+	}
+	var known []string
+	for _, w := range workloads {
+		known = append(known, w.name)
+	}
+	var chosen []workload
+	for _, name := range names {
+		i := slices.Index(known, name)
+		if i < 0 {
+			return nil, fmt.Errorf("unknown workload %q: choose from %s", name, strings.Join(known, ", "))
+		}
+		chosen = append(chosen, workloads[i])
+	}
+	return chosen, nil
+}
+
+// makeScratch avoids the temporary folder, where codex will not keep its helpers.
+func makeScratch() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(cache, "dshkit-bench-")
+}
+
+func (b *bench) path(parts ...string) string {
+	return filepath.Join(b.scratch, filepath.Join(parts...))
+}
+
+func (b *bench) build() (err error) {
+	packages := []string{"./.ci/bench/meter"}
+	if b.binary == "" {
+		b.binary, packages = b.path("bin", "dshkit"), append(packages, ".")
+	}
+	if b.binary, err = filepath.Abs(b.binary); err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(b.ctx, "go", append([]string{"build", "-o", b.path("bin") + "/"}, packages...)...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("build, which needs the checkout's root as the working folder: %w", err)
+	}
+	return nil
+}
