@@ -62,17 +62,22 @@ func runTask(in *invocation) (report, error) {
 	}
 	ctx, cancel := plan.task.Spec.Limits.WithTimeout(in.ctx)
 	defer cancel()
-	if plan.task.Spec.Prompt, err = readTask(ctx, in, plan.recordedTask); err != nil {
-		return nil, err
+	if plan.task.Spec.Prompt, err = readTask(ctx, in, plan.recordedTask); err == nil {
+		err = plan.connect(in, plan.settings, plan.live)
 	}
-	if err := plan.connect(in, plan.settings, plan.live); err != nil {
-		return nil, err
+	if err != nil {
+		return newRunReport(plan, agent.Result{Model: plan.task.Spec.Model}, err, in.env.Now().Sub(started)), err
 	}
 
 	progress := newProgress(in, plan.task)
 	defer progress.stop()
-	task := plan.task
-	task.Emit = progress.listen
+	task, began := plan.task, false
+	task.Emit = func(event agent.Event) {
+		if _, ok := event.(agent.TurnStarted); ok {
+			began = true
+		}
+		progress.listen(event)
+	}
 	if in.flags.Bool("events") {
 		task = task.Listening((&eventPrinter{out: in.stdout, cwd: task.Root}).listen)
 	}
@@ -85,6 +90,9 @@ func runTask(in *invocation) (report, error) {
 		})
 	}
 	found := newRunReport(plan, result, err, in.env.Now().Sub(started))
+	if began {
+		found.reason = new(session.ReasonOf(core.AsError(err)))
+	}
 	progress.summarize(found)
 	return found, err
 }
@@ -147,6 +155,10 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 		path := realPath(in.path(in.flags.String(flag)))
 		if slices.Contains(claimed, path) {
 			return in.command.usageError("--output and --%s name the same file", flag)
+		}
+		// Replacing that file would lose what is printed. A device such as /dev/stderr is written in place.
+		if flag == "output" && slices.Contains(p.task.Outputs, path) && !strings.HasPrefix(p.output, "/dev/") {
+			return in.command.usageError("--output names the file that stdout or stderr goes to")
 		}
 		if claimed = append(claimed, path); flag != "replay" {
 			if err := core.CheckOutput(in.path(in.flags.String(flag))); err != nil {

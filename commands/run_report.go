@@ -14,6 +14,7 @@ import (
 
 type runReport struct {
 	Status agent.Status `json:"status"`
+	Model  *string      `json:"model"` // hides the Result's, which cannot be null
 	agent.Result
 	DurationMs int64                `json:"durationMs"`
 	Sandbox    *sandbox.Backend     `json:"sandbox"`
@@ -29,7 +30,9 @@ func newRunReport(plan *runPlan, result agent.Result, err error, took time.Durat
 	found := &runReport{
 		Status: agent.StatusOf(err), Result: result, DurationMs: took.Milliseconds(),
 		Sandbox: plan.sandbox, Cost: plan.task.Budget.Spent(), KeySource: plan.keySource, Replayed: !plan.live.Model,
-		reason: new(session.ReasonOf(core.AsError(err))),
+	}
+	if result.Model != "" {
+		found.Model = &result.Model
 	}
 	found.Divergence, _ = errors.AsType[*cassette.Divergence](err)
 	return found

@@ -31,6 +31,10 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 	if err != nil {
 		return nil, err
 	}
+	temp, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return nil, err
+	}
 	return &world{task: agent.Task{
 		Spec: agent.Spec{
 			Model: settings.Model, Effort: llm.Effort(settings.Effort), ContextWindow: settings.ContextWindow,
@@ -40,7 +44,7 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 			Endpoint:   llm.Endpoint{BaseURL: settings.BaseURL, Protocol: llm.Protocol(settings.Protocol), IdleTimeout: settings.IdleTimeout},
 			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Vars: in.env.Vars,
 		},
-		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(os.TempDir()), "dshkit-"+rand.Text()[:12]),
+		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(temp), "dshkit-"+rand.Text()[:12]),
 		Outputs: redirectedOutputs(in.env),
 		Files:   agent.FilesOf(in.dir, settings.DshHome, settings.Home),
 		Budget: billing.NewBudget(billing.BudgetConfig{

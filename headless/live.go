@@ -68,6 +68,7 @@ func builtInTools(task agent.Task) *tools.Box {
 			Cache:     task.CacheDir(),
 			Home:      task.Grant.Home,
 			Vars:      task.Grant.Vars,
+			SessionID: task.Session.ID,
 		}),
 	})
 }

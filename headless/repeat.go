@@ -3,6 +3,7 @@ package headless
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -17,6 +18,9 @@ const (
 	lastWarning  = 5
 	roundsToStop = 8
 )
+
+// savedOutput opens the line of a long result that names a new file each time.
+const savedOutput = "[output truncated; full output: "
 
 // repeatGuard notices a model that goes round in circles: the same calls with
 // the same results, in one step or in a cycle of a few.
@@ -34,7 +38,12 @@ func (g *repeatGuard) check(calls []llm.ToolCall, outputs []agent.Output) ([]llm
 			g.steps = nil
 			return nil, nil
 		}
-		fmt.Fprintf(digest, "%s\x00%s\x00", agent.CallKey(call, g.dir), outputs[i].Text)
+		fmt.Fprintf(digest, "\x00%s\x00", agent.CallKey(call, g.dir))
+		for line := range strings.Lines(outputs[i].Text) {
+			if !strings.HasPrefix(line, savedOutput) {
+				digest.Write([]byte(line))
+			}
+		}
 	}
 	g.steps = append(g.steps, [sha256.Size]byte(digest.Sum(nil)))
 
@@ -44,7 +53,8 @@ func (g *repeatGuard) check(calls []llm.ToolCall, outputs []agent.Output) ([]llm
 			"Try something else, or finish and say what is in the way. At %d the run is stopped.", rounds, roundsToStop)
 		return []llm.Message{{Role: llm.User, Source: llm.FromRepeatGuard, Text: text}}, nil
 	case roundsToStop:
-		return nil, core.Errorf(core.Loop, "the model made the same calls %d times with the same results (%s)", rounds, agent.Describe(calls[0])).
+		// The arguments may hold a secret, and the message goes to a CI log.
+		return nil, core.Errorf(core.Loop, "the model made the same calls %d times with the same results, last to %s", rounds, calls[0].Name).
 			WithHint("say more in the task, then go on with --resume")
 	}
 	return nil, nil
@@ -67,5 +77,5 @@ func (g *repeatGuard) roundsJustCompleted() int {
 
 // isWaiting reports a patient wait for a quiet job, which is no loop.
 func isWaiting(call llm.ToolCall, output agent.Output) bool {
-	return call.Name == "job_output" && output.Background && gjson.Get(call.Arguments, "wait").Bool()
+	return call.Name == "job_output" && strings.HasSuffix(output.Text, "[status: running]") && gjson.Get(call.Arguments, "wait").Bool()
 }

@@ -23,6 +23,7 @@ func Run(ctx context.Context, task agent.Task) (agent.Result, error) {
 	if task.Tap != nil {
 		model, tools = task.Tap.Model(task.Lane, model), task.Tap.Tools(task.Lane, tools)
 	}
+	model = countingFailures(model, &result)
 
 	task.Emit(agent.TurnStarted{Session: task.Session.ID, Turn: task.Session.Turns + 1})
 	answer, err := newLoop(task, model, tools).run(ctx)
@@ -35,19 +36,36 @@ func Run(ctx context.Context, task agent.Task) (agent.Result, error) {
 	return result, err
 }
 
+// countingFailures adds the tokens of an attempt that ends the run, which are paid for but in no event.
+func countingFailures(model llm.Model, result *agent.Result) llm.Model {
+	return llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
+		reply, err := model.Complete(ctx, request)
+		if err != nil {
+			addUsage(result, reply.Usage)
+		}
+		return reply, err
+	})
+}
+
+func addUsage(result *agent.Result, usage *llm.Usage) {
+	if result.Usage != nil && usage != nil {
+		*result.Usage = result.Usage.Plus(*usage)
+	}
+}
+
 func tally(result *agent.Result, event agent.Event) {
 	switch event := event.(type) {
 	case agent.Replied:
 		result.Steps++
-		if result.Usage != nil && event.Reply.Usage != nil {
-			*result.Usage = result.Usage.Plus(*event.Reply.Usage)
-		} else {
+		if event.Reply.Usage == nil {
 			result.Usage = nil
 		}
+		addUsage(result, event.Reply.Usage)
 	case agent.CallStarted:
 		result.ToolCalls++
 	case agent.Retried:
 		result.Retries++
+		addUsage(result, event.Retry.Usage)
 	case agent.Denied:
 		result.Denied = append(result.Denied, event.Denial)
 	}
