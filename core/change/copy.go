@@ -87,6 +87,7 @@ type copier struct {
 type copyItem struct {
 	from, to string
 	mode     fs.FileMode
+	size     int64
 	mtime    time.Time
 }
 
@@ -95,7 +96,7 @@ func (c *copier) plan(ctx context.Context, from, to string, info fs.FileInfo) er
 		return core.Errorf(core.TooLarge, "%s holds more than %d GiB or %d files", c.root, maxCopyBytes>>30, maxCopyEntries).
 			WithHint("work in a smaller project, or move large build output out of it")
 	}
-	item := copyItem{from: from, to: to, mode: info.Mode(), mtime: info.ModTime()}
+	item := copyItem{from: from, to: to, mode: info.Mode(), size: info.Size(), mtime: info.ModTime()}
 	if !info.IsDir() {
 		if info.Mode().IsRegular() || info.Mode().Type() == fs.ModeSymlink {
 			c.files = append(c.files, item)
@@ -144,8 +145,9 @@ func (c *copier) carryOut(ctx context.Context) error {
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
 	for stretch := range slices.Chunk(c.files, 256) {
 		group.Go(func() error {
+			buffer := make([]byte, smallFile)
 			for _, file := range stretch {
-				if err := errors.Join(groupCtx.Err(), c.copyFile(file)); err != nil {
+				if err := errors.Join(groupCtx.Err(), c.copyFile(file, buffer)); err != nil {
 					return err
 				}
 			}
@@ -168,7 +170,10 @@ func (c *copier) carryOut(ctx context.Context) error {
 	return nil
 }
 
-func (c *copier) copyFile(file copyItem) error {
+// smallFile is the size up to which a read and a write cost less than a copy inside the kernel.
+const smallFile = 32 << 10
+
+func (c *copier) copyFile(file copyItem, buffer []byte) error {
 	if file.mode.Type() == fs.ModeSymlink {
 		target, err := os.Readlink(file.from)
 		if err != nil {
@@ -181,11 +186,15 @@ func (c *copier) copyFile(file copyItem) error {
 		return c.unlessIgnored(file, err)
 	}
 	defer in.Close()
-	out, err := os.OpenFile(file.to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, core.PrivateFile)
+	out, err := os.OpenFile(file.to, createFlags, core.PrivateFile)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, in)
+	if file.size <= smallFile {
+		_, err = io.CopyBuffer(struct{ io.Writer }{out}, io.LimitReader(in, file.size), buffer)
+	} else {
+		_, err = io.Copy(out, in)
+	}
 	return errors.Join(err, out.Chmod(file.mode), out.Close(), os.Chtimes(file.to, time.Time{}, file.mtime))
 }
 

@@ -18,7 +18,7 @@ func (s space) copyOf(rel string) space {
 
 func TestCopyHoldsTheWholeProject(t *testing.T) {
 	s := newSpace(t, `mkdir -p pkg/a node_modules empty locked; echo 1 >pkg/a/x; echo node_modules >.gitignore; chmod 750 pkg/a/x
-		ln -s ../pkg/a node_modules/a; echo 1 >locked/f; chmod 555 locked; touch -t 200102030405 pkg/a/x pkg`+commitAll+"echo 2 >staged; git add staged")
+		ln -s ../pkg/a node_modules/a; seq 20000 >locked/f; chmod 555 locked; touch -t 200102030405 pkg/a/x pkg`+commitAll+"echo 2 >staged; git add staged")
 	copied := s.copyOf("pkg/a")
 	equal(t, copied.dir, s.path("../copy/pkg/a"))
 	equal(t, contents(t, s.path("../copy")), contents(t, s.dir))

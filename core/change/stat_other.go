@@ -7,7 +7,10 @@ import (
 	"os"
 )
 
-const readFlags = os.O_RDONLY
+const (
+	readFlags   = os.O_RDONLY
+	createFlags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+)
 
 // stampOf has only the modification time to go by.
 func stampOf(info fs.FileInfo) stamp {

@@ -66,7 +66,7 @@ func (w writer) create(name string, v *Version) error {
 	if v.isLink() {
 		return w.root.Symlink(string(v.Data), name)
 	}
-	file, err := w.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, core.PrivateFile)
+	file, err := w.root.OpenFile(name, createFlags, core.PrivateFile)
 	if err != nil {
 		return err
 	}
