@@ -151,6 +151,8 @@ func (d *effectDecoder) decode(effects []fileEffect) ([]change.Edit, error) {
 			if edit.Before, edit.After, err = d.versions(effect); err != nil {
 				return nil, fmt.Errorf("it writes %q: %w", effect.Path, err)
 			}
+		} else if effect.Status != change.Added {
+			edit.Before = &change.Version{} // something was there
 		}
 		edits = append(edits, edit)
 	}

@@ -1,13 +1,14 @@
 package cassette
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"dshkit/core"
 	"dshkit/core/tree"
@@ -66,6 +67,12 @@ func startsAsCassette(path string) bool {
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, 1024))
-	opening := []byte(`{"kind":"cassette"`)
-	return bytes.Contains([]byte(core.DecodeText(head)), opening) || len(head) > 0 && bytes.HasPrefix(opening, head)
+	const written = `{"kind":"cassette"`
+	cutShort := len(head) > 0 && string(head) == written[:min(len(head), len(written))]
+	return cutShort || opening().MatchString(core.DecodeText(head))
 }
+
+// opening is a header however a JSON tool has spaced and sorted it, also in a merge conflict.
+var opening = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\A\s*(?:<<<<<<<.*\n)?\{[^\n]*\s*"kind"\s*:\s*"cassette"`)
+})

@@ -47,8 +47,12 @@ type lane struct {
 // stores can only narrow what the caller allows.
 func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*player, agent.Task, error) {
 	task = shareable(task)
-	task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, run.start.MaxSteps)
-	task.Spec.Limits.Timeout = min(task.Spec.Limits.Timeout, time.Duration(run.start.TimeoutMs)*time.Millisecond)
+	if stored := run.start.MaxSteps; stored > 0 {
+		task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, stored)
+	}
+	if stored := run.start.TimeoutMs; stored > 0 && stored < task.Spec.Limits.Timeout.Milliseconds() {
+		task.Spec.Limits.Timeout = time.Duration(stored) * time.Millisecond
+	}
 	if run.start.ReadOnly {
 		task.Grant.Permission = core.ReadOnly
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"dshkit/core/agent"
 	"dshkit/core/llm"
 )
@@ -100,11 +102,7 @@ func (p *player) callLive(ctx context.Context, live agent.Toolbox, call llm.Tool
 	p.liveCalls++
 	p.files.ranLive(recorded, output.Effect)
 
-	matcher := p.matcher
-	if isShell(call.Name) {
-		matcher = matcher.overlooking(p.steadyShellOutput)
-	}
-	if _, diff, differs := matcher.Difference(recorded.Result, output.Text); differs && !recorded.Private {
+	if _, diff, differs := p.matcherFor(call).Difference(recorded.Result, output.Text); differs && !recorded.Private {
 		return output, (&Divergence{Step: recorded.Step, Kind: OtherResult, Where: agent.Describe(call), Diff: diff}).AsError()
 	}
 	// With a process at work, or calls in another order, only the end state is certain.
@@ -118,6 +116,14 @@ func (p *player) callLive(ctx context.Context, live agent.Toolbox, call llm.Tool
 		output.Text = p.places.Expand(recorded.Result)
 	}
 	return output, nil
+}
+
+// matcherFor overlooks what a call's result may differ in between two runs on the same code.
+func (p *player) matcherFor(call llm.ToolCall) Matcher {
+	if !isShell(call.Name) {
+		return p.matcher
+	}
+	return p.matcher.overlooking(historyMasks(gjson.Get(call.Arguments, "command").Str).apply).overlooking(p.steadyShellOutput)
 }
 
 func (p *player) steadyShellOutput(text string) string {

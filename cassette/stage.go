@@ -3,6 +3,7 @@ package cassette
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,7 +22,7 @@ type stage struct {
 	scratch string
 }
 
-func newStage(ctx context.Context, task agent.Task, run *Run) (_ *stage, err error) {
+func newStage(ctx context.Context, task agent.Task, run *Run, live Live) (_ *stage, err error) {
 	s := &stage{leftOut: map[string]bool{}}
 	if s.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
 		return nil, err
@@ -59,7 +60,31 @@ func newStage(ctx context.Context, task agent.Task, run *Run) (_ *stage, err err
 	// A store of its own: what happens to a copy is no change of the user's.
 	task.Changes = change.NewStore(filepath.Join(s.scratch, "state")).Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
 	s.task = task
+	if err := s.removeRemade(run, live); err != nil {
+		return nil, err
+	}
 	return s, s.rewind(ctx, run)
+}
+
+// removeRemade removes the files that live calls will make again and whose
+// content the cassette leaves out, such as an ignored log.
+func (s *stage) removeRemade(run *Run, live Live) error {
+	root, err := os.OpenRoot(s.task.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, steps := range run.lanes {
+		for recorded := range (&lane{steps: steps}).results {
+			for _, edit := range recorded.edits {
+				made := edit.Omitted != "" && edit.Before == nil && run.net[edit.Path].Before == nil
+				if made && live.matches(recorded.Name) && change.CheckPath(edit.Path) == nil {
+					_ = root.Remove(edit.Path) // absent in a fresh clone
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (s *stage) rewind(ctx context.Context, run *Run) error {
@@ -67,6 +92,9 @@ func (s *stage) rewind(ctx context.Context, run *Run) error {
 	var edits []change.Edit
 	for _, recorded := range run.net.touched() {
 		if recorded.Omitted != "" {
+			if recorded.Before != nil && recorded.Omitted != change.Outside {
+				s.task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
+			}
 			continue
 		}
 		now, err := change.Read(s.task.Dir, recorded.Path)

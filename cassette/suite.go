@@ -104,7 +104,7 @@ func (s Suite) test(ctx context.Context, outcome *Outcome) (err error) {
 	}
 	var unseen map[string]bool
 	if len(s.Playback.Live.Tools) > 0 {
-		stage, err := newStage(ctx, task, run)
+		stage, err := newStage(ctx, task, run, s.Playback.Live)
 		if err != nil {
 			return err
 		}

@@ -38,8 +38,7 @@ func compileMasks(patterns []string) (masks, error) {
 // to the line of the program that prints it: any other duration may be a result.
 var shellMasks = sync.OnceValue(func() masks {
 	const duration = `\d+(?:\.\d+)? ?(?:ms|s|µs|m \d+s)`
-	var ms masks
-	for _, m := range [][2]string{
+	return masksOf([][2]string{
 		// go test
 		{`^((?:ok|FAIL)\s+\S+\s+)(?:` + duration + `|\(cached\))`, "$1…"},
 		{`^go: downloading .*\n?`, ""},
@@ -50,23 +49,29 @@ var shellMasks = sync.OnceValue(func() masks {
 		// pytest, whose padding follows the length of the time
 		{`^(?:=+ )?(.*(?:passed|failed|errors?|skipped|deselected|tests ran|warnings?) in )` + duration + `(?: \([\d:]+\))?(?: =+)?$`, "$1…"},
 		// unittest, cargo and npm
-		{`^((?:Ran \d+ tests?|test result: .* finished|\s*Finished .*|(?:added|removed|changed|up to date).*) in )` + duration + `$`, "$1…"},
+		{`^((?:Ran \d+ tests?|test result: .* finished|\s*Finished .*) in )` + duration + `$`, "$1…"},
+		{`^(?:(?:added|removed|changed) \d+ package|up to date).* in ` + duration + `$`, "… in …"},
 		{`^ +(?:Compiling|Checking|Downloading|Downloaded|Updating|Locking|Blocking) .*\n?`, ""},
 		{`(/deps/\w+)-[0-9a-f]{16}\b`, "$1-…"},
 		{`^(thread '.*') \(\d+\)`, "$1"},
 		// ls -l, as far as the name
-		{`^([-dl])[-rwxsStT]{9}\S* +\d+ \S+ +\S+ +\d+ (?:\S+ +\d+ +[\d:]+|[\d-]+ [\d:]+) `, "$1… "},
-		{`^total \d+\n([-dl]… )`, "$1"},
+		{`^[-dl][-rwxsStT]{9}\S* +\d+ \S+ +\S+ +\d+ (?:\S+ +\d+ +[\d:]+|[\d-]+ [\d:]+) `, "… "},
+		{`^total \d+\n… `, "… "},
 		// temporary paths and memory addresses
 		{`(^|[^\w./}-])(?:\{\{tmp\}\}|/tmp|(?:/private)?/var/folders)/[^\s"':,)]*`, "$1…"},
 		{`\b0x[0-9a-f]{9,12}\b`, "0x…"},
 		// the marker of a stream that held nothing but the above
 		{`^\[stderr\]\n?`, ""},
-	} {
-		ms = append(ms, mask{regexp.MustCompile("(?m)" + m[0]), m[1]})
+	})
+})
+
+func masksOf(rules [][2]string) masks {
+	var ms masks
+	for _, rule := range rules {
+		ms = append(ms, mask{regexp.MustCompile("(?m)" + rule[0]), rule[1]})
 	}
 	return ms
-})
+}
 
 // withoutMentions drops the lines of a listing or a search that name one of the files.
 func withoutMentions(text string, files map[string]bool) string {
@@ -74,14 +79,22 @@ func withoutMentions(text string, files map[string]bool) string {
 		return text
 	}
 	var kept strings.Builder
-lines:
 	for line := range strings.Lines(text) {
-		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(" \t\n/:", r) }) {
-			if files[word] {
-				continue lines
-			}
+		if !mentions(line, files) {
+			kept.WriteString(line)
 		}
-		kept.WriteString(line)
 	}
 	return kept.String()
+}
+
+// mentions looks at whole parts of a path as well as at words, since a name may hold spaces.
+func mentions(line string, files map[string]bool) bool {
+	for part := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune("\t\n/:", r) }) {
+		for more := true; more; _, part, more = strings.Cut(part, " ") {
+			if word, _, _ := strings.Cut(part, " "); files[part] || files[word] {
+				return true
+			}
+		}
+	}
+	return false
 }
