@@ -14,15 +14,22 @@ type Repo struct {
 }
 
 // ProjectRoot returns the nearest folder at or above dir that has a .git, or else dir.
+// A shared folder such as /tmp, where anybody can leave a .git, is not the root of what is below it.
 func ProjectRoot(dir string) string {
 	for at := dir; ; at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil && !isShared(at) {
 			return at
 		}
 		if at == filepath.Dir(at) {
 			return dir
 		}
 	}
+}
+
+func isShared(dir string) bool {
+	const stickyAndOpen = os.ModeSticky | 0o002
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&stickyAndOpen == stickyAndOpen
 }
 
 // RepoAt returns the repository whose working tree starts at root, if there is one.

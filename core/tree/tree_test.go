@@ -149,6 +149,14 @@ func TestWorkspaceInAnIgnoredFolder(t *testing.T) {
 	p.in("w/x").wantFiles(t, ".", "a")
 }
 
+func TestStrayGitInASharedFolder(t *testing.T) {
+	p := newProject(t, "chmod 1777 .; mkdir .git; echo a >.gitignore; mk w/a w/node_modules/m").in("w")
+	p.wantFiles(t, ".", "a")
+	if got := tree.ProjectRoot(p.dir); got != p.dir {
+		t.Errorf("ProjectRoot = %s", got)
+	}
+}
+
 func TestIgnored(t *testing.T) {
 	p := newProject(t, "git init -q; mk build/kept; printf 'build/\nout/' >.gitignore; git add -f build/kept")
 	rules := tree.Open(p.dir, p.vars)
