@@ -157,8 +157,8 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 			return in.command.usageError("--output and --%s name the same file", flag)
 		}
 		// Replacing that file would lose what is printed. A device such as /dev/stderr is written in place.
-		if flag == "output" && slices.Contains(p.task.Outputs, path) && !strings.HasPrefix(p.output, "/dev/") {
-			return in.command.usageError("--output names the file that stdout or stderr goes to")
+		if slices.Contains(p.task.Outputs, path) && !strings.HasPrefix(in.flags.String(flag), "/dev/") {
+			return in.command.usageError("--%s names the file that stdout or stderr goes to", flag)
 		}
 		if claimed = append(claimed, path); flag != "replay" {
 			if err := core.CheckOutput(in.path(in.flags.String(flag))); err != nil {
