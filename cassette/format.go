@@ -23,6 +23,8 @@ const (
 	KindModel  Kind = "model"
 	KindTool   Kind = "tool"
 	KindEnd    Kind = "end"
+	KindHTTP   Kind = "http" // a request of another program, and its answer
+	KindMCP    Kind = "mcp"  // a message to or from an MCP server
 	KindEOF    Kind = "eof"
 )
 
@@ -35,6 +37,8 @@ type Header struct {
 	Format int      `json:"format"`
 	Note   string   `json:"note,omitempty"`   // for people: where the recording came from
 	Ignore []string `json:"ignore,omitempty"` // patterns of volatile text
+
+	Command []string `json:"command,omitempty"` // the program that was recorded; a replay needs it named again
 }
 
 // Entry opens every line between the header and the last.
@@ -46,17 +50,27 @@ type Entry struct {
 // runEntry is what the user asked for.
 type runEntry struct {
 	Entry
-	Workspace     string      `json:"workspace"` // relative to the cassette's folder
-	Task          string      `json:"task"`
-	Model         string      `json:"model"`
-	Effort        llm.Effort  `json:"effort,omitempty"`
-	ContextWindow int         `json:"contextWindow,omitzero"`
-	MaxSteps      int         `json:"maxSteps"`
-	TimeoutMs     int64       `json:"timeoutMs"`
-	ReadOnly      bool        `json:"readOnly,omitzero"`
-	Outputs       []string    `json:"outputs,omitempty"`
-	History       []utterance `json:"history,omitempty"`
+	Workspace     string       `json:"workspace"` // relative to the cassette's folder
+	Task          string       `json:"task"`
+	Model         string       `json:"model"`
+	Effort        llm.Effort   `json:"effort,omitempty"`
+	ContextWindow int          `json:"contextWindow,omitzero"`
+	MaxSteps      int          `json:"maxSteps"`
+	TimeoutMs     int64        `json:"timeoutMs"`
+	ReadOnly      bool         `json:"readOnly,omitzero"`
+	ByOrder       bool         `json:"byOrder,omitzero"` // as if played with --match order
+	Effects       effectsKnown `json:"effects,omitempty"`
+	Outputs       []string     `json:"outputs,omitempty"`
+	History       []utterance  `json:"history,omitempty"`
 }
+
+// effectsKnown says how much an imported run knows of what it did to files. Empty: each call's effect.
+type effectsKnown string
+
+const (
+	effectsAtEnd   effectsKnown = "at-end" // only their sum, on the end entry
+	effectsUnknown effectsKnown = "unknown"
+)
 
 // utterance is a prompt or an answer of an earlier turn.
 type utterance struct {

@@ -96,6 +96,9 @@ type runReader struct {
 }
 
 func (r *runReader) read(line Line) error {
+	if line.Kind == KindHTTP || line.Kind == KindMCP { // each has a reader of its own
+		return nil
+	}
 	if !slices.Contains([]Kind{KindRun, KindModel, KindTool, KindEnd}, line.Kind) {
 		if err := line.Decode(&Entry{}); err != nil {
 			return err

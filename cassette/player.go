@@ -15,7 +15,10 @@ import (
 
 // Playback says how a cassette is played.
 type Playback struct {
-	Live Live
+	Live    Live
+	Ignore  []string // patterns of volatile text, besides the cassette's own
+	ByOrder bool     // play by position, and report what differs as drift
+	Strict  bool     // fail on drift
 }
 
 // player is the agent.Tap that answers a run from its recording.

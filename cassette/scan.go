@@ -61,6 +61,19 @@ func Scan(path string, visit func(Line) error) (Header, error) {
 	return header, err
 }
 
+// ReadHeader returns the header of the cassette at path, and does not check the rest.
+func ReadHeader(path string) (Header, error) {
+	reached := false
+	header, err := Scan(path, func(Line) error {
+		reached = true
+		return io.EOF
+	})
+	if reached {
+		return header, nil
+	}
+	return header, err
+}
+
 const restoreHint = "restore it from version control, or record it again"
 
 func openCassette(path string) (*os.File, error) {

@@ -1,0 +1,47 @@
+package cassette
+
+import (
+	"net/http"
+
+	"dshkit/core/agent"
+)
+
+// The cassette of another program has a track for each kind of traffic: requests
+// to the model, MCP messages, and dshkit's own runs. The program and its children
+// reach the tracks over loopback HTTP, many at once.
+
+// Program is the setting in which another program is recorded or replayed.
+type Program struct {
+	Path     string     // of the cassette
+	Header   Header     // the one being written, or the one that was read
+	Task     agent.Task // the working directory, the environment and the endpoint to relay to
+	Playback Playback   // its Ignore includes the header's
+}
+
+// Recording is a track being recorded.
+type Recording interface {
+	http.Handler
+	// Recorded counts the exchanges so far. An error says why the track must not be kept.
+	Recorded() (int, error)
+	// WriteEntries is called at most once, after the last request has ended.
+	WriteEntries(*Writer) error
+	Close() error
+}
+
+// Playing is a track being played.
+type Playing interface {
+	http.Handler
+	// Read is given every line of the cassette before the program starts.
+	Read(Line) error
+	// Findings is called after the last request has ended.
+	Findings() Findings
+	Close() error
+}
+
+// Findings is how a program kept to one track.
+type Findings struct {
+	Served      int
+	TokensSaved int64
+	Misses      []Divergence // in the order they happened, then the entries left unused
+	Drift       []Divergence // differences that fail only a strict replay
+}
