@@ -1,7 +1,10 @@
 package cassette
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -25,6 +28,21 @@ func Record(path string, header Header, next agent.Runner) agent.Runner {
 			return result, err
 		}
 		return result, task.AlsoFailed(err, take.save(path, header))
+	}
+}
+
+// RecordInto returns a runner that hands deliver each run as lines of the
+// cassette at path, or else the accident that ended it.
+func RecordInto(path string, deliver func(lines []byte, accident error) error, next agent.Runner) agent.Runner {
+	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
+		take, result, err := record(ctx, task, next)
+		if !worthKeeping(err) {
+			return result, task.AlsoFailed(err, deliver(nil, err))
+		}
+		var lines bytes.Buffer
+		w := &Writer{out: bufio.NewWriter(&lines), redactor: redact.Join(take.redactors...)}
+		accident := errors.Join(take.write(w, path), w.out.Flush())
+		return result, task.AlsoFailed(err, errors.Join(accident, deliver(lines.Bytes(), accident)))
 	}
 }
 

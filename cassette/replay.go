@@ -2,7 +2,9 @@ package cassette
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"dshkit/core"
 	"dshkit/core/agent"
@@ -13,35 +15,97 @@ import (
 // Provider is who answered, in the session log of a replayed run, so that it is never priced.
 const Provider = "dshkit-replay"
 
-// Replay returns a runner that stands in for the recorded run: the same answer,
-// the same ending and the same changes to the workspace.
-func Replay(run *Run, header Header, playback Playback, next agent.Runner) agent.Runner {
+// StandIn plays a cassette in place of a run: the same answer, the same ending
+// and the same changes to the workspace.
+type StandIn struct {
+	Cassette *Cassette
+	Playback Playback
+	// Choose picks the run to play, given those that fit the task. Nil takes the first, or else the cassette's first.
+	Choose func(fitting []int) (int, error)
+	// Report hears how the chosen run went.
+	Report func(Findings) error
+}
+
+// Runner returns a runner that answers next from the cassette.
+func (s StandIn) Runner(next agent.Runner) agent.Runner {
 	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
-		p, task, err := newPlayer(run, header, playback, task)
-		if err == nil {
-			err = p.checkReplayable()
-		}
+		run, err := s.choose(task)
 		if err != nil {
 			return agent.Result{Model: task.Spec.Model}, err
 		}
-		result, _, err := p.play(ctx, task, next)
-		for _, note := range p.notes {
-			task.Emit(agent.Warned{Message: note})
+		task.Spec = run.Complete(task.Spec, task)
+		p, task, err := newPlayer(run, s.Cassette.Header, s.Playback, task)
+		if err != nil {
+			return agent.Result{Model: task.Spec.Model}, err
 		}
-		if worthKeeping(err) {
-			if writeErr := p.files.write(context.WithoutCancel(ctx)); writeErr != nil {
-				err = writeErr
-			}
-		}
+		result, faithful, err := p.standIn(ctx, task, next)
 		if err != nil {
 			result.Answer = nil
 		}
-		return result, err
+
+		findings := Findings{Served: 1, Drift: nil}
+		if result.Usage != nil {
+			findings.TokensSaved = result.Usage.Total()
+		}
+		if miss, ok := errors.AsType[*Divergence](err); ok {
+			findings.Misses = append(findings.Misses, *miss)
+		} else if !faithful {
+			findings.Misses = append(findings.Misses, Divergence{Step: max(result.Steps, 1), Kind: OtherEnding, Where: "ending", Diff: fmt.Sprint("+", err)})
+		}
+		return result, task.AlsoFailed(err, s.Report(findings))
 	}
+}
+
+func (s StandIn) choose(task agent.Task) (*Run, error) {
+	matcher, err := NewMatcher(PlacesOf(task), task.Redactor, slices.Concat(s.Cassette.Header.Ignore, s.Playback.Ignore))
+	if err != nil {
+		return nil, err
+	}
+	var fitting []int
+	for i, run := range s.Cassette.Runs {
+		was, now := map[string]string{}, map[string]string{}
+		describeStart(was, agent.Spec{Prompt: run.start.Task, Model: run.start.Model, Effort: run.start.Effort}, run.start.History)
+		describeStart(now, run.Complete(task.Spec, task), dialogue(task.History))
+		if _, _, differs := matcher.Difference(was, now); !differs || s.Playback.ByOrder {
+			fitting = append(fitting, i)
+		}
+	}
+	chosen := append(fitting, 0)[0]
+	if s.Choose != nil {
+		if chosen, err = s.Choose(fitting); err != nil {
+			return nil, err
+		}
+	}
+	if chosen >= len(s.Cassette.Runs) {
+		return nil, core.Errorf(core.BadCassette, "%s holds no run of dshkit's", s.Cassette.Path).
+			WithHint("replay the program that it recorded: dshkit cassette replay FILE -- CMD")
+	}
+	return s.Cassette.Runs[chosen], nil
+}
+
+func (p *player) standIn(ctx context.Context, task agent.Task, next agent.Runner) (result agent.Result, faithful bool, err error) {
+	if err := p.checkReplayable(); err != nil {
+		return agent.Result{Model: task.Spec.Model}, false, err
+	}
+	result, faithful, err = p.play(ctx, task, next)
+	for _, note := range p.notes {
+		task.Emit(agent.Warned{Message: note})
+	}
+	if worthKeeping(err) {
+		if err := p.files.write(context.WithoutCancel(ctx)); err != nil {
+			return result, false, err
+		}
+	}
+	return result, faithful, err
 }
 
 // checkReplayable refuses, before the first step, a run whose changes cannot all be made here.
 func (p *player) checkReplayable() error {
+	if p.run.start.Effects != "" {
+		if err := p.checkImported(); err != nil {
+			return err
+		}
+	}
 	for _, edit := range p.run.net.touched() {
 		switch edit.Omitted {
 		case "":
@@ -65,6 +129,22 @@ func (p *player) checkReplayable() error {
 		return core.Errorf(core.Rejected, "the recorded run changes %s, and this one is read-only", edits[0].Path)
 	}
 	return err
+}
+
+// checkImported refuses to replay a call that may have written, if what it wrote is not known.
+func (p *player) checkImported() error {
+	if p.run.start.Effects == effectsAtEnd && len(p.live.Tools) == 0 {
+		return nil
+	}
+	for _, lane := range p.lanes {
+		for recorded := range lane.results {
+			if !onlyLooks(recorded.Name) && !p.live.matches(recorded.Name) {
+				return core.Errorf(core.NotReplayable, "the cassette was imported, and does not know what %s did to files at step %d", recorded.Name, recorded.Step).
+					WithHint("run its calls again with --live tools")
+			}
+		}
+	}
+	return nil
 }
 
 func notReplayable(format string, args ...any) error {

@@ -45,3 +45,11 @@ type Findings struct {
 	Misses      []Divergence // in the order they happened, then the entries left unused
 	Drift       []Divergence // differences that fail only a strict replay
 }
+
+// Add takes in other findings.
+func (f *Findings) Add(other Findings) {
+	f.Served += other.Served
+	f.TokensSaved += other.TokensSaved
+	f.Misses = append(f.Misses, other.Misses...)
+	f.Drift = append(f.Drift, other.Drift...)
+}

@@ -192,7 +192,7 @@ func (p *runPlan) useCassette(in *invocation) error {
 	}
 	p.task.Spec = run.Complete(flaggedSpec(in, p.task.Spec), p.task)
 	p.recordedTask = p.task.Spec.Prompt
-	p.runner = cassette.Replay(run, tape.Header, cassette.Playback{Live: p.live}, p.runner)
+	p.runner = cassette.StandIn{Cassette: tape, Playback: cassette.Playback{Live: p.live}, Report: func(cassette.Findings) error { return nil }}.Runner(p.runner)
 	return nil
 }
 

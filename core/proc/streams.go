@@ -83,8 +83,8 @@ func (r watchedReader) Read(p []byte) (int, error) {
 }
 
 func (s *streams) output(sink io.Writer) (io.Writer, error) {
-	if sink == nil {
-		return nil, nil
+	if _, isFile := sink.(*os.File); isFile || sink == nil {
+		return sink, nil
 	}
 	pipe, childEnd, err := os.Pipe()
 	if err != nil {
