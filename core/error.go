@@ -14,7 +14,8 @@ type Code string
 
 // The codes, grouped by exit status.
 const (
-	Diverged Code = "diverged"
+	Diverged       Code = "diverged"
+	UnsafeCassette Code = "unsafe_cassette"
 
 	Usage       Code = "usage"
 	NotFound    Code = "not_found"
@@ -118,7 +119,7 @@ func (e *Error) ExitStatus() int {
 		return ExitOK
 	}
 	switch e.Code {
-	case Diverged:
+	case Diverged, UnsafeCassette:
 		return ExitNo
 	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge:
 		return ExitUsage
