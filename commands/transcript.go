@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/fatih/color"
@@ -29,11 +30,24 @@ func writeTranscript(out *stream, told *cassette.Transcript) {
 	if told.Error != nil {
 		out.printf("%s%s\n", indent, paint("stopped: "+told.Error.Message, color.FgYellow))
 	}
+	if told.EffectsUnknown() {
+		out.printf("\n%s\n", paint("What this run did to files is unknown.", color.Faint))
+	}
 	for _, file := range told.Files {
-		out.printf("\n%s (%s, +%d -%d)\n", paint(file.Path, color.Bold), file.Status, file.Added, file.Removed)
+		out.printf("\n%s (%s, %s)\n", paint(file.Path, color.Bold), file.Status, extent(file))
 		writeDiff(out, "", file.Diff)
 	}
 	out.printf("\n")
+}
+
+func extent(file cassette.TranscriptFile) string {
+	switch {
+	case file.Omitted != "":
+		return "content left out: " + string(file.Omitted)
+	case file.Binary:
+		return "binary"
+	}
+	return fmt.Sprintf("+%d -%d", file.Added, file.Removed)
 }
 
 // gist is what is worth showing of a result: an error, or how a command's output ends.
@@ -41,6 +55,8 @@ func gist(call cassette.TranscriptCall) []string {
 	const most = 4
 	lines := strings.Split(strings.TrimSpace(call.Result), "\n")
 	switch {
+	case call.NotRun:
+		return []string{"(not run)"}
 	case call.IsError:
 		return lines[:1]
 	case strings.HasPrefix(call.Call, "bash"):

@@ -85,11 +85,7 @@ func (c *counter) count(r *Reader, event Event) {
 		c.streamed = cmp.Or(usageOf(field("data.chunk.usage")), c.streamed)
 		c.finished = field("data.chunk.type").Str == "finish"
 	case typeAssistant, typeAttempt:
-		stated := usageOf(field("data.usage"))
-		if stated == nil {
-			stated = usageOf(field("data.stream.#.chunk.usage|@reverse|0"))
-		}
-		c.settle(stated)
+		c.settle(statedUsage(event))
 	case typeSummary, typeEarlySummary:
 		c.CompactionUsage = c.CompactionUsage.Plus(valueOf(usageOf(field("data.usage"))))
 	}
@@ -99,6 +95,14 @@ func (c *counter) count(r *Reader, event Event) {
 func (c *counter) settle(stated *llm.Usage) {
 	c.Usage = c.Usage.Plus(valueOf(cmp.Or(stated, c.streamed)))
 	c.streamed, c.finished = nil, false
+}
+
+// statedUsage is what the event of a reply or an attempt says that it used.
+func statedUsage(event Event) *llm.Usage {
+	if stated := usageOf(gjson.GetBytes(event.Row, "data.usage")); stated != nil {
+		return stated
+	}
+	return usageOf(gjson.GetBytes(event.Row, "data.stream.#.chunk.usage|@reverse|0"))
 }
 
 func usageOf(usage gjson.Result) *llm.Usage {
