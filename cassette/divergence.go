@@ -9,6 +9,7 @@ import (
 
 // Divergence is the first place where a replay left its recording.
 type Divergence struct {
+	Run   int            `json:"run,omitzero"` // from 1, in a cassette of several runs
 	Step  int            `json:"step"`
 	Kind  DivergenceKind `json:"kind"`
 	Where string         `json:"where"`
@@ -37,6 +38,9 @@ func (d *Divergence) Error() string {
 		Unused:       "the recorded %s never came",
 		OtherEnding:  "the run's %s differs",
 	}[d.Kind]
+	if d.Run > 0 {
+		return fmt.Sprintf("run %d, step %d: "+what, d.Run, d.Step, d.Where)
+	}
 	return fmt.Sprintf("step %d: "+what, d.Step, d.Where)
 }
 

@@ -17,6 +17,8 @@ type Cassette struct {
 	Path   string
 	Header Header
 	Runs   []*Run
+
+	hasTraffic bool // of another program, or of an MCP server
 }
 
 // Run is one recorded run.
@@ -31,6 +33,7 @@ type Run struct {
 
 type step struct {
 	modelEntry
+	line    int
 	results []result
 }
 
@@ -50,7 +53,7 @@ func Load(path string) (*Cassette, error) {
 	if runs.open != nil {
 		return nil, core.Errorf(core.BadCassette, "%s is cut short: its last run has no end", path).WithHint(restoreHint)
 	}
-	return &Cassette{Path: path, Header: header, Runs: runs.whole}, nil
+	return &Cassette{Path: path, Header: header, Runs: runs.whole, hasTraffic: runs.hasTraffic}, nil
 }
 
 // OnlyRun returns the run of a cassette that `run --record` made.
@@ -59,6 +62,29 @@ func (c *Cassette) OnlyRun() (*Run, error) {
 		return nil, core.Errorf(core.BadCassette, "%s holds %d runs, not one", c.Path, len(c.Runs))
 	}
 	return c.Runs[0], nil
+}
+
+// needsProgram reports whether only the program that was recorded can play the cassette.
+func (c *Cassette) needsProgram() bool {
+	return len(c.Header.Command) > 0 || len(c.Runs) == 0 && c.hasTraffic
+}
+
+// startOf gives, for each file that the cassette touches, the version that its
+// run number i found as Before, and the one that its last run left as After.
+func (c *Cassette) startOf(i int) netEdits {
+	files := netEdits{}
+	for _, run := range c.Runs[i:] {
+		files.add(run.net.touched())
+	}
+	for _, run := range slices.Backward(c.Runs[:i]) {
+		for path, edit := range run.net {
+			if _, later := files[path]; !later {
+				edit.Before = edit.After
+				files[path] = edit
+			}
+		}
+	}
+	return files
 }
 
 // Complete fills in from the recording what spec leaves open, for the workspace of task.
@@ -93,10 +119,13 @@ type runReader struct {
 	whole   []*Run
 	open    *Run
 	effects effectDecoder
+
+	hasTraffic bool
 }
 
 func (r *runReader) read(line Line) error {
 	if line.Kind == KindHTTP || line.Kind == KindMCP { // each has a reader of its own
+		r.hasTraffic = true
 		return nil
 	}
 	if !slices.Contains([]Kind{KindRun, KindModel, KindTool, KindEnd}, line.Kind) {
@@ -123,11 +152,17 @@ func (r *runReader) read(line Line) error {
 func (r *runReader) readRun(line Line) error {
 	r.open = &Run{lanes: map[string][]step{}, net: netEdits{}}
 	r.effects = effectDecoder{net: r.open.net}
-	return line.Decode(&r.open.start)
+	if err := line.Decode(&r.open.start); err != nil {
+		return err
+	}
+	if known := r.open.start.Effects; known != "" && known != effectsAtEnd && known != effectsUnknown {
+		return fmt.Errorf("effects must be %q or %q, not %q", effectsAtEnd, effectsUnknown, known)
+	}
+	return nil
 }
 
 func (r *runReader) readModel(line Line) error {
-	var next step
+	next := step{line: line.Number}
 	if err := line.Decode(&next.modelEntry); err != nil {
 		return err
 	}

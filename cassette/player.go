@@ -30,11 +30,17 @@ type player struct {
 	matcher Matcher
 	unseen  map[string]bool // names of files that were not there for live commands to list
 
+	byOrder, strict, comparesFiles bool
+
 	mu        sync.Mutex
 	lanes     map[string]*lane
 	files     *playedFiles
 	liveCalls int
 	notes     []string
+	drift     []Divergence
+
+	// reworded, if not nil, collects the instructions that differ from the recorded ones, by the line of their step.
+	reworded map[int][]addition
 }
 
 // lane is how far one agent has come through its recording.
@@ -46,30 +52,35 @@ type lane struct {
 	byKey map[string][]*result
 }
 
-// newPlayer returns the player and the task to run under it. What the cassette
-// stores can only narrow what the caller allows.
+// newPlayer returns the player and the task to run under it.
 func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*player, agent.Task, error) {
-	task = shareable(task)
-	if stored := run.start.MaxSteps; stored > 0 {
-		task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, stored)
-	}
-	if stored := run.start.TimeoutMs; stored > 0 && stored < task.Spec.Limits.Timeout.Milliseconds() {
-		task.Spec.Limits.Timeout = time.Duration(stored) * time.Millisecond
-	}
-	if run.start.ReadOnly {
-		task.Grant.Permission = core.ReadOnly
-	}
-
+	task = run.limiting(shareable(task))
 	p := &player{run: run, live: playback.Live, task: task, places: PlacesOf(task), lanes: map[string]*lane{}}
+	p.byOrder, p.strict = playback.ByOrder || run.start.ByOrder, playback.Strict
 	for name, steps := range run.lanes {
 		p.lanes[name] = &lane{steps: steps, used: map[*result]bool{}}
 	}
 	p.files = newPlayedFiles(run, p.places, task)
+	p.allowForEffects()
 	task.Tap, task.Files.Project = p, p.files
 
 	var err error
-	p.matcher, err = NewMatcher(p.places, task.Redactor, header.Ignore)
+	p.matcher, err = NewMatcher(p.places, task.Redactor, slices.Concat(header.Ignore, playback.Ignore))
 	return p, task, err
+}
+
+// limiting applies the recorded limits, which can only narrow what the caller allows.
+func (r *Run) limiting(task agent.Task) agent.Task {
+	if stored := r.start.MaxSteps; stored > 0 {
+		task.Spec.Limits.MaxSteps = min(task.Spec.Limits.MaxSteps, stored)
+	}
+	if stored := r.start.TimeoutMs; stored > 0 && stored < task.Spec.Limits.Timeout.Milliseconds() {
+		task.Spec.Limits.Timeout = time.Duration(stored) * time.Millisecond
+	}
+	if r.start.ReadOnly {
+		task.Grant.Permission = core.ReadOnly
+	}
+	return task
 }
 
 func (p *player) lane(name string) *lane {
@@ -84,6 +95,15 @@ func (p *player) lane(name string) *lane {
 
 func (p *player) note(format string, args ...any) {
 	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+// differ ends the run at a difference, unless it is played by order.
+func (p *player) differ(difference Divergence) error {
+	if !p.byOrder {
+		return difference.AsError()
+	}
+	p.drift = append(p.drift, difference)
+	return nil
 }
 
 // recordedEnding is what stopped the recorded run, for a replay that has come as far.
@@ -112,6 +132,9 @@ func (p *player) play(ctx context.Context, task agent.Task, next agent.Runner) (
 	}
 	if differs := p.finishFiles(context.WithoutCancel(ctx), result.Steps); differs != nil {
 		return result, false, differs
+	}
+	if p.strict && len(p.drift) > 0 {
+		return result, false, p.drift[0].AsError()
 	}
 	if !p.live.Shell() {
 		for _, denial := range p.run.end.Denied {

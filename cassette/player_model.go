@@ -32,16 +32,33 @@ func (p *player) Model(name string, live llm.Model) llm.Model {
 
 // checkRequest compares the parts of a request that the user controls and that are new in it.
 func (p *player) checkRequest(recorded step, request llm.Request) error {
-	was, now := requestParts(recorded.Add), requestParts(additions(request))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	added := additions(request)
+	was, now := requestParts(recorded.Add), requestParts(added)
+	if p.reworded != nil {
+		if _, _, differs := p.matcher.Difference(was, now); differs {
+			p.reword(recorded, added)
+			clear(was)
+			clear(now)
+		}
+	}
 	if recorded.Step == 1 && recorded.Lane == mainLane {
 		start := p.run.start
 		describeStart(was, agent.Spec{Prompt: start.Task, Model: start.Model, Effort: start.Effort}, start.History)
 		describeStart(now, p.task.Spec, dialogue(p.task.History))
 	}
 	if where, diff, differs := p.matcher.Difference(was, now); differs {
-		return (&Divergence{Step: recorded.Step, Kind: OtherRequest, Where: where, Diff: diff}).AsError()
+		return p.differ(Divergence{Step: recorded.Step, Kind: OtherRequest, Where: where, Diff: diff})
 	}
 	return nil
+}
+
+func (p *player) reword(recorded step, added []addition) {
+	for i := range added {
+		added[i].Text = p.places.hideInFile(added[i].Text)
+	}
+	p.reworded[recorded.line] = added
 }
 
 // requestParts names each part as a user would look for it.

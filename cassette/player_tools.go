@@ -103,10 +103,12 @@ func (p *player) callLive(ctx context.Context, live agent.Toolbox, call llm.Tool
 	p.files.ranLive(recorded, output.Effect)
 
 	if _, diff, differs := p.matcherFor(call).Difference(recorded.Result, output.Text); differs && !recorded.Private {
-		return output, (&Divergence{Step: recorded.Step, Kind: OtherResult, Where: agent.Describe(call), Diff: diff}).AsError()
+		if err := p.differ(Divergence{Step: recorded.Step, Kind: OtherResult, Where: agent.Describe(call), Diff: diff}); err != nil {
+			return output, err
+		}
 	}
 	// With a process at work, or calls in another order, only the end state is certain.
-	if !p.files.unsettled && !p.live.Model {
+	if !p.files.unsettled && !p.live.Model && p.run.start.Effects == "" {
 		if err := p.checkFiles(recorded.Step); err != nil {
 			return output, err
 		}
@@ -128,13 +130,37 @@ func (p *player) matcherFor(call llm.ToolCall) Matcher {
 
 func (p *player) steadyShellOutput(text string) string {
 	text = strings.TrimSuffix(withoutMentions(text, p.unseen), "(no output)")
-	return strings.TrimRight(shellMasks().apply(text), "\n")
+	return strings.TrimRight(inAnyOrder(shellMasks().apply(text)), "\n")
+}
+
+// allowForEffects decides whether live tools can be held to the run's changes to files.
+func (p *player) allowForEffects() {
+	switch known := p.run.start.Effects; {
+	case len(p.live.Tools) == 0:
+	case known == effectsUnknown:
+		p.note("the cassette does not know what the run did to files: none was set back, and none is compared")
+	case known == effectsAtEnd && p.replaysWrites():
+		p.note("the cassette knows only the sum of the run's changes: live calls do not see those of replayed ones, and no file is compared")
+	default:
+		p.comparesFiles = true
+	}
+}
+
+func (p *player) replaysWrites() bool {
+	for _, lane := range p.lanes {
+		for recorded := range lane.results {
+			if !onlyLooks(recorded.Name) && !p.live.matches(recorded.Name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (p *player) checkFiles(step int) error {
 	recorded, live := p.files.sinceLastCheck()
 	if where, diff, differs := p.matcher.Difference(recorded, live); differs {
-		return (&Divergence{Step: step, Kind: OtherEffect, Where: where, Diff: diff}).AsError()
+		return p.differ(Divergence{Step: step, Kind: OtherEffect, Where: where, Diff: diff})
 	}
 	return nil
 }
@@ -146,12 +172,15 @@ func (p *player) finishFiles(ctx context.Context, step int) error {
 		p.files.unwritten = p.run.net // the same, unless a live model changed the order
 		return nil
 	}
+	if !p.comparesFiles {
+		return nil
+	}
 	edits, err := p.task.Changes.Step(ctx)
 	if err != nil {
 		return err
 	}
 	// A run that was stopped in mid-call left changes that no live call has made.
-	if p.live.Shell() && (p.run.end.Error == nil || p.files.unsettled) {
+	if p.run.start.Effects == effectsAtEnd || p.live.Shell() && (p.run.end.Error == nil || p.files.unsettled) {
 		p.files.ranLive(last, edits)
 	} else {
 		p.files.replayed(last)

@@ -22,7 +22,7 @@ type stage struct {
 	scratch string
 }
 
-func newStage(ctx context.Context, task agent.Task, run *Run, live Live) (_ *stage, err error) {
+func newStage(ctx context.Context, task agent.Task, cassette *Cassette, live Live) (_ *stage, err error) {
 	s := &stage{leftOut: map[string]bool{}}
 	if s.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
 		return nil, err
@@ -37,9 +37,9 @@ func newStage(ctx context.Context, task agent.Task, run *Run, live Live) (_ *sta
 	}
 
 	outputs := slices.Clone(task.Outputs)
-	for _, name := range run.start.Outputs {
-		outputs = append(outputs, filepath.Join(task.Root, filepath.FromSlash(name)))
-		s.leftOut[filepath.Base(name)] = true
+	for _, output := range cassette.outputs(task.Root) {
+		outputs = append(outputs, output)
+		s.leftOut[filepath.Base(output)] = true
 	}
 	var mu sync.Mutex
 	skip := func(path string) bool {
@@ -60,10 +60,30 @@ func newStage(ctx context.Context, task agent.Task, run *Run, live Live) (_ *sta
 	// A store of its own: what happens to a copy is no change of the user's.
 	task.Changes = change.NewStore(filepath.Join(s.scratch, "state")).Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
 	s.task = task
-	if err := s.removeRemade(run, live); err != nil {
-		return nil, err
+	for _, run := range cassette.Runs {
+		if err := s.removeRemade(run, live); err != nil {
+			return nil, err
+		}
 	}
-	return s, s.rewind(ctx, run)
+	start := cassette.startOf(0)
+	for _, recorded := range start.touched() {
+		if recorded.Omitted != "" && recorded.Before != nil && recorded.Omitted != change.Outside {
+			task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
+		}
+	}
+	s.drifted, err = s.rewind(ctx, start)
+	return s, err
+}
+
+// outputs lists the files that the recorded runs themselves wrote in the workspace at root.
+func (c *Cassette) outputs(root string) []string {
+	var paths []string
+	for _, run := range c.Runs {
+		for _, name := range run.start.Outputs {
+			paths = append(paths, filepath.Join(root, filepath.FromSlash(name)))
+		}
+	}
+	return paths
 }
 
 // removeRemade removes the files that live calls will make again and whose
@@ -87,33 +107,31 @@ func (s *stage) removeRemade(run *Run, live Live) error {
 	return nil
 }
 
-func (s *stage) rewind(ctx context.Context, run *Run) error {
+// rewind gives each file its version from before, and lists those that had neither that nor the one after.
+func (s *stage) rewind(ctx context.Context, files netEdits) (drifted []string, err error) {
 	places := PlacesOf(s.task)
 	var edits []change.Edit
-	for _, recorded := range run.net.touched() {
+	for _, recorded := range files.touched() {
 		if recorded.Omitted != "" {
-			if recorded.Before != nil && recorded.Omitted != change.Outside {
-				s.task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
-			}
 			continue
 		}
 		now, err := change.Read(s.task.Dir, recorded.Path)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		start := mapText(recorded.Before, places.Expand)
 		if !sameContent(now, start) && !sameContent(now, mapText(recorded.After, places.Expand)) {
-			s.drifted = append(s.drifted, recorded.Path)
+			drifted = append(drifted, recorded.Path)
 		}
 		if now != nil || start != nil {
 			edits = append(edits, change.Edit{Path: recorded.Path, Before: now, After: start})
 		}
 	}
 	if err := s.task.Changes.Apply(ctx, edits); err != nil {
-		return err
+		return nil, err
 	}
-	_, err := s.task.Changes.Step(ctx) // lest the rewind count as the first call's
-	return err
+	_, err = s.task.Changes.Step(ctx) // lest the rewind count as the first call's
+	return drifted, err
 }
 
 func (s *stage) remove() error {

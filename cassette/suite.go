@@ -3,22 +3,26 @@ package cassette
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/core/llm"
 )
 
-// Suite tests cassettes. It changes nothing in their workspaces.
+// Suite tests cassettes. It changes nothing in their workspaces but, with Update, the cassettes.
 type Suite struct {
 	Run      agent.Runner
 	Task     agent.Task // the caller's grant, limits and budget; a model or an effort that it names overrides the recorded one
 	Playback Playback
 	Root     string // the workspace of every cassette; empty for the one that each names
 	Jobs     int
-	Verbose  bool // keep each run's transcript and edits
+	Shard    Shard
+	Update   *Update // nil: only test
+	Verbose  bool    // keep each run's transcript and edits
+	Now      func() time.Time
 }
 
 // Verdict is how a cassette fared.
@@ -26,48 +30,83 @@ type Verdict string
 
 // The verdicts.
 const (
-	Passed Verdict = "passed"
-	Failed Verdict = "failed"
+	Passed  Verdict = "passed"
+	Failed  Verdict = "failed"
+	Updated Verdict = "updated"
+	Skipped Verdict = "skipped"
 )
 
 // Outcome is the result of testing one cassette.
 type Outcome struct {
-	Path         string      `json:"path"`
-	Status       Verdict     `json:"status"`
-	Steps        int         `json:"steps"`
-	LiveCalls    int         `json:"liveCalls"`
-	TokensSaved  *int64      `json:"tokensSaved"`
-	Divergence   *Divergence `json:"divergence"`
-	Error        *core.Error `json:"error"`
-	DriftedFiles []string    `json:"driftedFiles"`
-	Notes        []string    `json:"notes"`
+	Path         string       `json:"path"`
+	Status       Verdict      `json:"status"`
+	Steps        int          `json:"steps"`
+	LiveCalls    int          `json:"liveCalls"`
+	TokensSaved  *int64       `json:"tokensSaved"`
+	DurationMs   int64        `json:"durationMs"`
+	Divergence   *Divergence  `json:"divergence"` // also of a cassette that was then updated
+	Drift        []Divergence `json:"drift"`
+	Error        *core.Error  `json:"error"`
+	DriftedFiles []string     `json:"driftedFiles"`
+	Notes        []string     `json:"notes"`
 
 	Transcript *Transcript `json:"transcript,omitzero"`
+	Line       int         `json:"-"` // of the step that diverged; 0 if there is none
 }
 
-// Test tests the cassettes at paths, several at once, and returns their outcomes in order.
-func (s Suite) Test(ctx context.Context, paths []string) []Outcome {
-	outcomes := make([]Outcome, len(paths))
+func (o *Outcome) note(text string) {
+	if !slices.Contains(o.Notes, text) {
+		o.Notes = append(o.Notes, text)
+	}
+}
+
+// Test tests its shard of the cassettes at paths, several at once. It returns
+// their outcomes in order, and an error unless the suite passes.
+func (s Suite) Test(ctx context.Context, paths []string) ([]Outcome, error) {
+	if s.Playback.Strict && !s.Playback.ByOrder && !anyMayBe(paths, (*Cassette).playsByOrder) {
+		return nil, core.Errorf(core.Usage, "--strict does nothing here: no cassette is played by order").WithHint("add --match order, or leave it out")
+	}
+	own := s.Shard.of(paths)
+	outcomes := make([]Outcome, len(own))
 	var jobs errgroup.Group
 	jobs.SetLimit(s.Jobs)
-	for i, path := range paths {
+	for i, path := range own {
 		jobs.Go(func() error {
-			outcome := &outcomes[i]
+			outcome, started := &outcomes[i], s.Now()
 			outcome.Path, outcome.Status = path, Passed
 			if err := s.test(ctx, outcome); err != nil {
 				outcome.Status, outcome.Error = Failed, core.AsError(err)
-				outcome.Divergence, _ = errors.AsType[*Divergence](err)
 			}
+			outcome.DurationMs = s.Now().Sub(started).Milliseconds()
 			return nil
 		})
 	}
 	_ = jobs.Wait() // failures are in the outcomes
-	return outcomes
+
+	// What is tested may all be in other shards.
+	tested := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Status != Skipped })
+	if !tested && !anyMayBe(paths, func(c *Cassette) bool { return !c.needsProgram() }) {
+		return outcomes, core.Errorf(core.NotFound, "nothing was tested: every cassette needs the program that it recorded").
+			WithHint("test each with `dshkit cassette replay FILE -- CMD`")
+	}
+	return outcomes, failure(outcomes)
 }
 
-// Failure sums up the outcomes as one error, or nil. That a cassette could not
+// anyMayBe counts a damaged cassette too, which fails by itself.
+func anyMayBe(paths []string, is func(*Cassette) bool) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		cassette, err := Load(path)
+		return err != nil || is(cassette)
+	})
+}
+
+func (c *Cassette) playsByOrder() bool {
+	return slices.ContainsFunc(c.Runs, func(run *Run) bool { return run.start.ByOrder })
+}
+
+// failure sums up the outcomes as one error, or nil. That a cassette could not
 // be tested at all outranks that one diverged.
-func Failure(outcomes []Outcome) error {
+func failure(outcomes []Outcome) error {
 	var worst *core.Error
 	failed := 0
 	for _, outcome := range outcomes {
@@ -86,77 +125,29 @@ func Failure(outcomes []Outcome) error {
 	return worst
 }
 
-func (s Suite) test(ctx context.Context, outcome *Outcome) (err error) {
+func (s Suite) test(ctx context.Context, outcome *Outcome) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	cassette, err := Load(outcome.Path)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	run, err := cassette.OnlyRun()
-	if err != nil {
-		return err
-	}
-	task, err := s.taskFor(cassette, run, outcome)
-	if err != nil {
-		return err
-	}
-	var unseen map[string]bool
-	if len(s.Playback.Live.Tools) > 0 {
-		stage, err := newStage(ctx, task, run, s.Playback.Live)
-		if err != nil {
-			return err
-		}
-		defer stage.remove() //nolint:errcheck // a leftover in the temporary folder is no failure of the cassette
-		task, unseen, outcome.DriftedFiles = stage.task, stage.leftOut, stage.drifted
-	}
-
-	p, task, err := newPlayer(run, cassette.Header, s.Playback, task)
-	if err != nil {
-		return err
-	}
-	p.unseen = unseen
-	result, faithful, err := p.play(ctx, task, s.Run)
-	outcome.Steps, outcome.LiveCalls, outcome.Notes = result.Steps, p.liveCalls, append(outcome.Notes, p.notes...)
-	if s.Playback.Live.Model {
-		outcome.TokensSaved = new(int64(0))
-	} else if result.Usage != nil {
-		outcome.TokensSaved = new(result.Usage.Total())
-	}
-	if s.Verbose {
-		outcome.Transcript = cassette.transcript(run, result.Steps, faithful)
-	}
-	if faithful {
+	case cassette.needsProgram():
+		outcome.Status = Skipped
+		outcome.note("it needs the program that it recorded")
 		return nil
+	case len(cassette.Runs) == 0:
+		return core.Errorf(core.BadCassette, "%s holds no run", cassette.Path).WithHint(restoreHint)
+	}
+	t := &trial{Suite: s, cassette: cassette, outcome: outcome}
+	if s.Update != nil && s.Update.Offline {
+		t.reworded = map[int][]addition{}
+	}
+	err = t.play(ctx)
+	outcome.Divergence, _ = errors.AsType[*Divergence](err)
+	if s.Update != nil {
+		return t.update(ctx, err)
 	}
 	return err
-}
-
-// taskFor builds the task that the recorded run was given, from the caller's.
-func (s Suite) taskFor(cassette *Cassette, run *Run, outcome *Outcome) (task agent.Task, err error) {
-	task = s.Task
-	if task.Root = s.Root; task.Root == "" {
-		if task.Root, err = run.workspace(cassette.Path); err != nil {
-			return task, err
-		}
-	}
-	task.Dir, task.Files = task.Root, agent.FilesOf(task.Root)
-	task.Outputs = append([]string{cassette.Path}, task.Outputs...)
-	task.Emit = func(event agent.Event) {
-		if warned, ok := event.(agent.Warned); ok {
-			outcome.Notes = append(outcome.Notes, warned.Message)
-		}
-	}
-
-	task.Spec = run.Complete(task.Spec, task)
-	places := PlacesOf(task)
-	for _, said := range run.start.History {
-		source := llm.FromUser
-		if said.Role == llm.Assistant {
-			source = llm.FromModel
-		}
-		task.History = append(task.History, llm.Message{Role: said.Role, Source: source, Text: places.Expand(said.Text)})
-	}
-	return task, nil
 }

@@ -2,6 +2,7 @@ package cassette
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,6 +24,12 @@ func (ms masks) apply(text string) string {
 	return text
 }
 
+// CheckIgnore refuses patterns of volatile text that cannot be compiled.
+func CheckIgnore(patterns []string) error {
+	_, err := compileMasks(patterns)
+	return err
+}
+
 func compileMasks(patterns []string) (masks, error) {
 	var compiled masks
 	for _, pattern := range patterns {
@@ -42,18 +49,22 @@ var shellMasks = sync.OnceValue(func() masks {
 		// go test
 		{`^((?:ok|FAIL)\s+\S+\s+)(?:` + duration + `|\(cached\))`, "$1…"},
 		{`^go: downloading .*\n?`, ""},
+		{`^=== (?:PAUSE|CONT|NAME) .*\n?`, ""},
 		// go test, jest, mocha and node --test, after a test's name; some leave it out when it is short
 		{`^(\s*(?:--- [A-Z]+:|PASS|FAIL|[✓✔√✕✖×○▶]|\d+\)) .*?) \(?` + duration + `\)?$`, "$1"},
 		{`^(\s*(?:Time:|Duration|Start at|(?:[#ℹ] )?duration_ms:?)) +\d.*$`, "$1 …"},
 		{`^(\s*\d+ passing) \(` + duration + `\)$`, "$1"},
 		// pytest, whose padding follows the length of the time
 		{`^(?:=+ )?(.*(?:passed|failed|errors?|skipped|deselected|tests ran|warnings?) in )` + duration + `(?: \([\d:]+\))?(?: =+)?$`, "$1…"},
+		{`^=+ slowest (?:\d+ )?durations =+\n(?:(?:[\d.]+s .*|\(\d+ durations .*)?\n)*`, ""},
 		// unittest, cargo and npm
 		{`^((?:Ran \d+ tests?|test result: .* finished|\s*Finished .*) in )` + duration + `$`, "$1…"},
 		{`^(?:(?:added|removed|changed) \d+ package|up to date).* in ` + duration + `$`, "… in …"},
 		{`^ +(?:Compiling|Checking|Downloading|Downloaded|Updating|Locking|Blocking) .*\n?`, ""},
 		{`(/deps/\w+)-[0-9a-f]{16}\b`, "$1-…"},
 		{`^(thread '.*') \(\d+\)`, "$1"},
+		{`^note: run with .RUST_BACKTRACE=1. .*\n?`, ""}, // for whichever test panics first
+		{`^test .* has been running for over \d+ seconds\n?`, ""},
 		// ls -l, as far as the name
 		{`^[-dl][-rwxsStT]{9}\S* +\d+ \S+ +\S+ +\d+ (?:\S+ +\d+ +[\d:]+|[\d-]+ [\d:]+) `, "… "},
 		{`^total \d+\n… `, "… "},
@@ -72,6 +83,25 @@ func masksOf(rules [][2]string) masks {
 	}
 	return ms
 }
+
+// inAnyOrder sorts the lines in which a test runner reports tests that ran in parallel.
+func inAnyOrder(text string) string {
+	reports, progress := parallelReports()
+	return reports.ReplaceAllStringFunc(text, func(report string) string {
+		lines := slices.DeleteFunc(strings.Split(report, "\n"), progress.MatchString)
+		slices.Sort(lines)
+		return strings.Join(lines, "\n")
+	})
+}
+
+var parallelReports = sync.OnceValues(func() (reports, progress *regexp.Regexp) {
+	reports = regexp.MustCompile("(?m)" + strings.Join([]string{
+		`^(?:=== RUN|--- (?:PASS|FAIL|SKIP):) (?s:.*?)^(?:PASS|FAIL)$`, // go test
+		`^running \d+ tests$(?s:.*?)^test result: .*`,                  // cargo
+		`^(?:PASS|FAIL) \S(?s:.*?)^Test Suites: .*`,                    // jest
+	}, "|"))
+	return reports, regexp.MustCompile(`^[.iF]*(?: \d+/\d+)?$`) // blank lines, and the dots of cargo test -q
+})
 
 // withoutMentions drops the lines of a listing or a search that name one of the files.
 func withoutMentions(text string, files map[string]bool) string {

@@ -172,10 +172,9 @@ func (s *scanner) save(ctx context.Context, into *pack, mark flags, budget int64
 }
 
 func (s *scanner) saveFile(path string, e entry, fits bool, into *pack, mark flags) (entry, error) {
-	const cassetteHead = 64
 	size := e.size
 	if !fits {
-		if size = cassetteHead; !strings.HasSuffix(path, ".jsonl") {
+		if size = tree.CassetteHead; !strings.HasSuffix(path, ".jsonl") {
 			return e, nil
 		}
 	}

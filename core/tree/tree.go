@@ -4,7 +4,6 @@
 package tree
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -131,12 +130,6 @@ func IsVCS(name string) bool {
 }
 
 const byteOrderMark = "\ufeff"
-
-// IsCassette reports whether a file of this name, which starts with head, is a cassette.
-func IsCassette(name string, head []byte) bool {
-	return strings.HasSuffix(name, ".jsonl") &&
-		bytes.HasPrefix(bytes.TrimPrefix(head, []byte(byteOrderMark)), []byte(`{"kind":"cassette"`))
-}
 
 // Resolve makes name absolute and follows the links in as much of it as exists.
 func Resolve(name string) string {

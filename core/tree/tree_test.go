@@ -191,6 +191,9 @@ func TestIsCassette(t *testing.T) {
 	for file, want := range map[[2]string]bool{
 		{"a.jsonl", `{"kind":"cassette","version":1}`}: true, {"a.jsonl", "\ufeff" + `{"kind":"cassette"`}: true,
 		{"a.json", `{"kind":"cassette"}`}: false, {"a.jsonl", `{"kind":"cassettes"}`}: false,
+		{"a.jsonl", `{"format": 1, "kind": "cassette"}`}: true, {"a.jsonl", "<<<<<<< HEAD\r\n" + `{"kind":"cassette"}`}: true,
+		{"a.jsonl", `{"kind":"cas`}: true, {"a.jsonl", ""}: false, {"a.jsonl", "{}\n" + `{"kind":"cassette"}`}: false,
+		{"a.jsonl", `{"album":"Blue","kind":"cassette"}`}: false, {"a.jsonl", `{"format":1,"of":{"kind":"cassette"}}`}: false,
 	} {
 		if got := tree.IsCassette(file[0], []byte(file[1])); got != want {
 			t.Errorf("IsCassette(%q) = %v", file, got)

@@ -58,7 +58,7 @@ func isCassette(path string) bool {
 		return false
 	}
 	defer file.Close()
-	head := make([]byte, 512)
+	head := make([]byte, tree.CassetteHead)
 	n, _ := file.Read(head)
 	return tree.IsCassette(path, head[:n])
 }

@@ -1,0 +1,59 @@
+package cassette
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"dshkit/core"
+)
+
+// Shard is one of Count parts of a suite, from 1. The zero Shard is all of it.
+type Shard struct{ Index, Count int }
+
+// ParseShard reads I/N.
+func ParseShard(text string) (Shard, error) {
+	before, after, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(before)
+	count, countErr := strconv.Atoi(after)
+	if indexErr != nil || countErr != nil || index < 1 || index > count {
+		return Shard{}, core.Errorf(core.Usage, "--shard must be I/N, with I from 1 to N, not %q", text).WithHint("the first of four is 1/4")
+	}
+	return Shard{index, count}, nil
+}
+
+// of returns this shard's part of the sorted paths. The largest cassette goes first,
+// each to the shard that has least, so every checkout of a commit deals them alike.
+func (s Shard) of(paths []string) []string {
+	if s.Count <= 1 {
+		return paths
+	}
+	sizes := map[string]int{}
+	for _, path := range paths {
+		sizes[path] = workIn(path)
+	}
+	largestFirst := slices.SortedStableFunc(slices.Values(paths), func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
+	loads, own := make([]int, min(s.Count, len(paths))), map[string]bool{}
+	for _, path := range largestFirst {
+		lightest := slices.Index(loads, slices.Min(loads))
+		loads[lightest] += sizes[path]
+		own[path] = lightest+1 == s.Index
+	}
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !own[path] })
+}
+
+// workIn is the size of a cassette's entries without their line ends, which git may
+// have changed. One that will be skipped, or fail at once, is next to no work.
+func workIn(path string) int {
+	size := 1
+	header, err := Scan(path, func(line Line) error {
+		size += len(bytes.TrimSpace(line.Data))
+		return nil
+	})
+	if err != nil || len(header.Command) > 0 {
+		return 1
+	}
+	return size
+}

@@ -1,0 +1,143 @@
+package cassette
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"dshkit/core/agent"
+	"dshkit/core/llm"
+)
+
+// trial is the test of one cassette of a suite.
+type trial struct {
+	Suite
+	cassette *Cassette
+	outcome  *Outcome
+	reworded map[int][]addition // see player
+}
+
+// play plays the cassette's runs in order, until one fails. Live tools have one copy of the workspace for them all.
+func (t *trial) play(ctx context.Context) error {
+	task, err := t.workspaceTask()
+	if err != nil {
+		return err
+	}
+	var copied *stage
+	if len(t.Playback.Live.Tools) > 0 {
+		if copied, err = newStage(ctx, task, t.cassette, t.Playback.Live); err != nil {
+			return err
+		}
+		defer copied.remove() //nolint:errcheck // a leftover in the temporary folder is no failure of the cassette
+		task, t.outcome.DriftedFiles = copied.task, copied.drifted
+	}
+	t.outcome.TokensSaved = new(int64(0))
+	for i := range t.cassette.Runs {
+		if err := t.playRun(ctx, i, task, copied); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) playRun(ctx context.Context, i int, task agent.Task, copied *stage) error {
+	run, start := t.cassette.Runs[i], t.cassette.startOf(i)
+	p, task, err := newPlayer(run, t.cassette.Header, t.Playback, run.asked(task))
+	if err != nil {
+		return err
+	}
+	p.reworded = t.reworded
+	p.files.advance(undoing(start.touched()))
+	if copied != nil {
+		p.unseen = copied.leftOut
+	}
+	if copied != nil && i > 0 { // files may have been changed between two runs
+		if _, err := copied.rewind(ctx, start); err != nil {
+			return err
+		}
+	}
+	result, faithful, err := p.play(ctx, task, t.Run)
+	t.account(p, result)
+	if t.Verbose {
+		t.tell(t.cassette.transcript(run, result.Steps, faithful))
+	}
+	for _, drifted := range p.drift {
+		t.outcome.Drift = append(t.outcome.Drift, t.inRun(i, drifted))
+	}
+	if faithful {
+		return nil
+	}
+	diverged, ok := errors.AsType[*Divergence](err)
+	if !ok {
+		return err
+	}
+	if steps := run.lanes[mainLane]; diverged.Step > 0 && diverged.Step <= len(steps) {
+		t.outcome.Line = steps[diverged.Step-1].line
+	}
+	return new(t.inRun(i, *diverged)).AsError()
+}
+
+func (t *trial) inRun(i int, d Divergence) Divergence {
+	if len(t.cassette.Runs) > 1 {
+		d.Run = i + 1
+	}
+	return d
+}
+
+func (t *trial) account(p *player, result agent.Result) {
+	outcome := t.outcome
+	outcome.Steps += result.Steps
+	outcome.LiveCalls += p.liveCalls
+	for _, note := range p.notes {
+		outcome.note(note)
+	}
+	switch {
+	case t.Playback.Live.Model:
+	case result.Usage == nil:
+		outcome.TokensSaved = nil
+	case outcome.TokensSaved != nil:
+		*outcome.TokensSaved += result.Usage.Total()
+	}
+}
+
+// tell adds a run to the outcome's transcript, which keeps the first one's task.
+func (t *trial) tell(next *Transcript) {
+	told := t.outcome.Transcript
+	if told == nil {
+		t.outcome.Transcript = next
+		return
+	}
+	told.Steps, told.Files, told.Error = append(told.Steps, next.Steps...), append(told.Files, next.Files...), next.Error
+}
+
+// workspaceTask is the caller's task, moved to the cassette's workspace.
+func (t *trial) workspaceTask() (task agent.Task, err error) {
+	task = t.Task
+	if task.Root = t.Root; task.Root == "" {
+		if task.Root, err = t.cassette.Runs[0].workspace(t.cassette.Path); err != nil {
+			return task, err
+		}
+	}
+	task.Dir, task.Files = task.Root, agent.FilesOf(task.Root)
+	task.Outputs = slices.Concat([]string{t.cassette.Path}, task.Outputs)
+	task.Emit = func(event agent.Event) {
+		if warned, ok := event.(agent.Warned); ok {
+			t.outcome.note(warned.Message)
+		}
+	}
+	return task, nil
+}
+
+// asked gives task what the recorded run was asked, and the turns before that.
+func (r *Run) asked(task agent.Task) agent.Task {
+	task.Spec = r.Complete(task.Spec, task)
+	places := PlacesOf(task)
+	for _, said := range r.start.History {
+		source := llm.FromUser
+		if said.Role == llm.Assistant {
+			source = llm.FromModel
+		}
+		task.History = append(task.History, llm.Message{Role: said.Role, Source: source, Text: places.Expand(said.Text)})
+	}
+	return task
+}

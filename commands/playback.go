@@ -1,0 +1,33 @@
+package commands
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"dshkit/cassette"
+)
+
+// playbackFlags are the flags that playbackOf reads.
+func playbackFlags() []cli.Flag {
+	return []cli.Flag{
+		liveFlag(),
+		&cli.StringSliceFlag{Name: "ignore", KeepSpace: true, Usage: "overlook the text that `REGEX` matches; can be repeated"},
+		&cli.StringFlag{Name: "match", Value: "content", Usage: "match `BY` content, or by order, which reports differences as drift"},
+		&cli.BoolFlag{Name: "strict", Usage: "fail on drift"},
+	}
+}
+
+func playbackOf(in *invocation) (cassette.Playback, error) {
+	live, err := parseLive(in)
+	if err != nil {
+		return cassette.Playback{}, err
+	}
+	match := in.flags.String("match")
+	playback := cassette.Playback{Live: live, Ignore: in.flags.StringSlice("ignore"), ByOrder: match == "order", Strict: in.flags.Bool("strict")}
+	switch {
+	case in.flags.IsSet("match") && match != "content" && match != "order":
+		return playback, in.command.usageError("--match must be content or order, not %q", match)
+	case playback.ByOrder && live.Model:
+		return playback, in.command.usageError("--match order cannot go with --live model, whose calls come in any order")
+	}
+	return playback, cassette.CheckIgnore(playback.Ignore)
+}
