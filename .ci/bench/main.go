@@ -30,6 +30,7 @@ var workloads = []workload{
 	{"reads", manyReads},
 	{"growth", growth},
 	{"cassette", cassetteOfReads},
+	{"suite", manyCassettes},
 	{"outputs", outputs},
 	{"shell", manyCommands},
 	{"large", largeWorkspace},
