@@ -27,6 +27,9 @@ func NewMatcher(places Places, redactor func() *redact.Redactor, ignore []string
 	return Matcher{places: places, redactor: sync.OnceValue(redactor), steady: ignored.apply}, err
 }
 
+// Steady returns text without what the ignore patterns match.
+func (m Matcher) Steady(text string) string { return m.steady(text) }
+
 // overlooking returns a Matcher that takes out more.
 func (m Matcher) overlooking(steady func(string) string) Matcher {
 	first := m.steady

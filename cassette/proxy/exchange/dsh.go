@@ -1,0 +1,92 @@
+package exchange
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// dshSessionHeader marks dsh, which asks for a title beside its first step.
+const dshSessionHeader = "X-Deepseek-Harness-Session-Id"
+
+const (
+	reminderOpening = "<system-reminder>\n"
+	reminderClosing = "\n</system-reminder>"
+)
+
+// withoutAsides drops what dsh says in the user's name and no other run would repeat:
+// private instructions, and notices that come whenever a background job happens to end.
+func withoutAsides(messages []value) []value {
+	kept := messages[:0]
+	for _, message := range messages {
+		if role := message.get("role").text; role != "user" && role != "system" || !message.get("content").isSet() || trimAsides(message.at("content")) {
+			kept = append(kept, message)
+		}
+	}
+	return kept
+}
+
+// trimAsides takes a text or a list of blocks, and reports false if asides were all of it.
+func trimAsides(content *value) bool {
+	if content.kind == '"' {
+		whole := content.text
+		if content.text = sharedInstructions(whole); isJobNotice(whole) {
+			return false
+		}
+		return content.text != "" || whole == ""
+	}
+	blocks := content.items
+	content.items = blocks[:0]
+	for _, block := range blocks {
+		if block.get("text").kind != '"' || trimAsides(block.at("text")) {
+			content.items = append(content.items, block)
+		}
+	}
+	return len(content.items) > 0 || len(blocks) == 0
+}
+
+func isJobNotice(text string) bool {
+	return strings.HasPrefix(text, "background job ") && strings.HasSuffix(text, " job_output.")
+}
+
+var sectionHeading = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(?:(?:Instructions|Additional instructions|Updated instructions) from|Instructions removed): (.+\.md)\n\n`)
+})
+
+// sharedInstructions cuts the files of the user's home, and *.local.md, out of each reminder in text.
+func sharedInstructions(text string) string {
+	if !strings.Contains(text, reminderOpening) {
+		return text
+	}
+	var out strings.Builder
+	for {
+		before, rest, _ := strings.Cut(text, reminderOpening)
+		reminder, after, closed := strings.Cut(rest, reminderClosing)
+		if !closed {
+			return out.String() + text
+		}
+		out.WriteString(before)
+		if shared, left := sharedSections(reminder); left {
+			out.WriteString(reminderOpening + shared + reminderClosing)
+		}
+		text = after
+	}
+}
+
+func sharedSections(reminder string) (shared string, left bool) {
+	headings := sectionHeading().FindAllStringSubmatchIndex(reminder, -1)
+	if headings == nil {
+		return reminder, true
+	}
+	var sections []string
+	for i, heading := range headings {
+		end := len(reminder)
+		if i+1 < len(headings) {
+			end = headings[i+1][0]
+		}
+		if file := reminder[heading[2]:heading[3]]; !strings.HasPrefix(file, "~/") && !strings.HasPrefix(file, "$DSH_HOME/") && !strings.HasSuffix(file, ".local.md") {
+			sections = append(sections, strings.TrimRight(reminder[heading[0]:end], "\n"))
+		}
+	}
+	return reminder[:headings[0][0]] + strings.Join(sections, "\n\n"), sections != nil
+}

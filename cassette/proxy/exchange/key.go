@@ -1,0 +1,135 @@
+package exchange
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"sync"
+
+	"dshkit/cassette"
+)
+
+// A digest stands for content. Digests are never stored.
+type digest uint64
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func digestOf(before digest, v value) digest {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = v.appendPlainly(binary.BigEndian.AppendUint64((*buffer)[:0], uint64(before)))
+	sum := sha256.Sum256(*buffer)
+	return digest(binary.BigEndian.Uint64(sum[:]))
+}
+
+// appendPlainly is as unambiguous as JSON, and has nothing to escape.
+func (v value) appendPlainly(out []byte) []byte {
+	out = append(out, byte(v.kind))
+	for _, size := range [...]int{len(v.name), len(v.text), len(v.items)} {
+		out = binary.AppendUvarint(out, uint64(size))
+	}
+	out = append(append(out, v.name...), v.text...)
+	for _, item := range v.items {
+		out = item.appendPlainly(out)
+	}
+	return out
+}
+
+// A key finds a request. The exact digest covers all of it. The loose one leaves
+// out tool results and volatile text, and decides only when the exact one finds nothing.
+type key struct{ exact, loose digest }
+
+// plus joins the keys of parts whose order does not count.
+func (k key) plus(other key) key { return key{k.exact + other.exact, k.loose + other.loose} }
+
+// A history is the digest of a request's first messages.
+type history struct {
+	key
+	opening digest // loosely, the messages before the model first spoke: a conversation's identity
+	prompt  digest // the last thing that the user said among those
+	turns   int32  // how often the model has spoken
+	length  int32
+}
+
+// A keyer computes keys, alike for live and recorded requests.
+type keyer struct{ matcher cassette.Matcher }
+
+func (k keyer) extend(h history, message value) history {
+	steady := k.steady(message)
+	h.key = key{digestOf(h.exact, message), digestOf(h.loose, steady)}
+	h.length++
+	switch role := message.get("role").text; {
+	case role == "assistant":
+		h.turns++
+	case h.turns == 0:
+		if h.opening = h.loose; role == "user" {
+			h.prompt = digestOf(0, steady)
+		}
+	}
+	return h
+}
+
+func (k keyer) part(v value) key { return key{digestOf(0, v), digestOf(0, k.steady(v))} }
+
+// head is the key of all but the messages.
+func (k keyer) head(req request) key {
+	var sum key
+	for _, part := range req.parts() {
+		sum = sum.plus(k.part(part))
+	}
+	return sum
+}
+
+func (k keyer) whole(req request) (key, history) {
+	var h history
+	for _, message := range req.messages {
+		h = k.extend(h, message)
+	}
+	return k.head(req).plus(h.key), h
+}
+
+// exactDigest is the exact half of keyer.whole, which is all that most requests need.
+func (req request) exactDigest() (sum digest) {
+	for _, message := range req.messages {
+		sum = digestOf(sum, message)
+	}
+	for _, part := range req.parts() {
+		sum += digestOf(0, part)
+	}
+	return sum
+}
+
+// parts lists all that counts of a request besides its messages.
+func (req request) parts() []value {
+	parts := append([]value{str("(path)", req.String())}, req.options.items...)
+	switch {
+	case req.sent == nil:
+		return parts
+	case req.sent.Base64 != nil:
+		sum := sha256.Sum256(req.sent.Base64)
+		return append(parts, str("(body)", "bytes with SHA-256 "+hex.EncodeToString(sum[:])))
+	default:
+		return append(parts, str("(body)", req.sent.Text))
+	}
+}
+
+// steady returns a copy of v without tool results and volatile text.
+func (k keyer) steady(v value) value {
+	switch {
+	case v.kind == '"':
+		v.text = withoutVolatile(k.matcher.Steady(v.text))
+	case isResult(v):
+		return object(str("role", "tool")).as(v.name)
+	case v.items != nil:
+		items := make([]value, len(v.items))
+		for i, item := range v.items {
+			items[i] = k.steady(item)
+		}
+		v.items = items
+	}
+	return v
+}
+
+func isResult(v value) bool {
+	return v.kind == '{' && (v.get("role").text == "tool" || v.get("type").text == "tool_result")
+}

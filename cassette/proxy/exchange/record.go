@@ -1,0 +1,276 @@
+package exchange
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"dshkit/cassette"
+	"dshkit/core"
+	"dshkit/core/redact"
+)
+
+type recorder struct {
+	keyer
+	upstream *upstream
+	places   cassette.Places
+	clock    atomic.Int64 // orders the starts and ends of requests
+
+	mu        sync.Mutex
+	secrets   *redact.Redactor
+	keys      map[string]bool // that the program has sent
+	spool     *spool
+	exchanges []*exchange
+	parallel  bool
+	err       error
+}
+
+// exchange is what stays in memory of one attempt.
+type exchange struct {
+	history
+	spooled
+	whole        key
+	began, ended int64
+	tools        bool
+	failed       bool
+	unreached    error // no answer came, though the program waited
+}
+
+// Record returns a track that relays to the program's endpoint.
+func Record(program cassette.Program) (cassette.Recording, error) {
+	upstream, err := newUpstream(program.Task.Grant.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	places := cassette.PlacesOf(program.Task)
+	matcher, err := cassette.NewMatcher(places, program.Task.Redactor, program.Header.Ignore)
+	if err != nil {
+		return nil, err
+	}
+	spool, err := newSpool()
+	if err != nil {
+		return nil, err
+	}
+	return &recorder{keyer: keyer{matcher}, upstream: upstream, places: places, secrets: program.Task.Redactor(), keys: map[string]bool{}, spool: spool}, nil
+}
+
+func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x := &exchange{began: rec.clock.Add(1)}
+	secrets := rec.meet(r.Header)
+	body, err := readBody(r)
+	if err != nil {
+		if r.Context().Err() == nil {
+			rec.fail(core.Errorf(core.Usage, "the program's request %s cannot be read: %v", secrets.Text(routeOf(r).String()), err))
+		}
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	answer, broken := rec.relay(w, r, body, x, secrets)
+	req := newRequest(r, body, rec.places)
+	req.redact(secrets)
+	rec.keep(x, req, answer)
+	if broken {
+		panic(http.ErrAbortHandler) // the program must see the break that we saw
+	}
+}
+
+// meet learns from a request's headers. It returns a redactor that knows the
+// program's key, which need not have come from the environment.
+func (rec *recorder) meet(header http.Header) *redact.Redactor {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.parallel = rec.parallel || header.Get(dshSessionHeader) != ""
+	_, bearer, _ := strings.Cut(header.Get("Authorization"), " ")
+	for _, key := range []string{bearer, header.Get("X-Api-Key"), header.Get("Api-Key")} {
+		if !rec.keys[key] && key != "" && rec.secrets.Text(key) == key {
+			rec.secrets = redact.Join(rec.secrets, redact.New(core.Vars{"API_KEY=" + key}))
+		}
+		rec.keys[key] = true
+	}
+	return rec.secrets
+}
+
+// relay answers the program from the service. It returns that answer fit to store, and whether the connection broke.
+func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, x *exchange, secrets *redact.Redactor) (Answer, bool) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	silence := time.AfterFunc(rec.upstream.idle, func() { cancel(fmt.Errorf("it was silent for %s", rec.upstream.idle)) })
+	defer silence.Stop()
+	// The end is noted before each write, since the program may ask again the moment that it has the last.
+	heard := func() {
+		silence.Reset(rec.upstream.idle)
+		x.ended = rec.clock.Add(1)
+	}
+
+	got, err := rec.upstream.send(ctx, r, body)
+	through := &tap{to: w, before: heard}
+	if err == nil {
+		defer got.Body.Close()
+		through.from, err = decompress(got.Header, got.Body)
+	}
+	heard()
+	if err != nil {
+		if r.Context().Err() == nil {
+			x.unreached = errors.New(secrets.Text(cmp.Or(context.Cause(ctx), err).Error()))
+			refuse(w, http.StatusBadGateway, "no answer from the endpoint: "+x.unreached.Error())
+		}
+		return Answer{Cut: true}, false
+	}
+	copyHeader(w.Header(), got.Header)
+	w.WriteHeader(got.StatusCode)
+	if isStream(got.Header.Get("Content-Type")) {
+		_ = http.NewResponseController(w).Flush()
+	}
+	answer, err := rec.read(routeOf(r), got, through, secrets)
+	if err != nil {
+		rec.fail(core.Errorf(core.TooLarge, "the answer to %s cannot be recorded: %v", secrets.Text(routeOf(r).String()), err))
+	}
+	return answer, through.err != nil || err != nil
+}
+
+func isStream(contentType string) bool { return strings.HasPrefix(contentType, "text/event-stream") }
+
+func (rec *recorder) read(at route, got *http.Response, through *tap, secrets *redact.Redactor) (Answer, error) {
+	answer, contentType := Answer{Status: got.StatusCode}, got.Header.Get("Content-Type")
+	fromModel := at.protocol() != "" && got.StatusCode == http.StatusOK
+	if fromModel && isStream(contentType) {
+		reply, whole, err := assemble(at.protocol(), through)
+		answer.Reply, answer.Cut = rec.store(reply, secrets), !whole
+		return answer, err
+	}
+	content, err := readAll(through, got.ContentLength)
+	if errors.Is(err, errTooLarge) {
+		return answer, err
+	}
+	reply, malformed := parse(content)
+	if fromModel && (reply.get("choices").kind == '[' || reply.get("content").kind == '[') && malformed == nil {
+		answer.Reply = rec.store(reply, secrets)
+		return answer, nil
+	}
+	text := string(content)
+	if answer.Cut = through.err != nil || fromModel && malformed != nil && strings.Contains(contentType, "json"); answer.Cut {
+		text = text[:strings.LastIndexByte(text, '\n')+1] // half a secret would not be recognised
+	}
+	text = secrets.Text(hideEncoded(text, rec.places))
+	if isStream(contentType) && len(secrets.Find(joinedDeltas(text))) > 0 {
+		rec.fail(core.Errorf(core.NotReplayable, "a secret is spread over the events that answer %s, and cannot be taken out", secrets.Text(at.String())))
+		text = ""
+	}
+	answer.Body = newBody(contentType, text)
+	return answer, nil
+}
+
+// joinedDeltas returns the text of a stream that is stored event by event: Responses, or a completion.
+func joinedDeltas(stream string) string {
+	var text strings.Builder
+	for line := range strings.Lines(stream) {
+		if data, found := strings.CutPrefix(line, "data:"); found {
+			text.WriteString(gjson.Get(data, "delta").Str + gjson.Get(data, "choices.0.text").Str)
+		}
+	}
+	return text.String()
+}
+
+// store returns a reply without its times, random ids, folders and secrets.
+func (rec *recorder) store(reply value, secrets *redact.Redactor) []byte {
+	reply = reply.without("id", "object", "created", "obfuscation", "request_id", "timings")
+	nameCalls(reply, "call_")
+	hide(&reply, rec.places)
+	hadSecret := redactValue(&reply, secrets)
+	choices := reply.get("choices").items
+	for i, choice := range choices {
+		calls := choice.get("message").get("tool_calls").items
+		for j, call := range calls {
+			calls[j] = call.without("index")
+		}
+		if hadSecret {
+			choices[i] = choice.without("logprobs") // its tokens spell the text
+		}
+	}
+	reply.sortEnvelope()
+	return reply.json()
+}
+
+// sortEnvelope is canonicalize for a reply, in which a call's input keeps the order that the model gave it.
+func (v *value) sortEnvelope() {
+	for i := range v.items {
+		if v.items[i].name != "input" {
+			v.items[i].sortEnvelope()
+		}
+	}
+	v.sortMembers()
+}
+
+func (rec *recorder) keep(x *exchange, req request, answer Answer) {
+	histories := make([]history, len(req.messages))
+	for i, message := range req.messages {
+		x.history = rec.extend(x.history, message)
+		histories[i] = x.history
+	}
+	x.whole, x.tools = rec.head(req).plus(x.history.key), req.hasTools()
+	x.failed = answer.failed() || gaveUp(parsed(answer.Reply))
+
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	var err error
+	x.spooled, err = rec.spool.add(req, histories, answer)
+	rec.exchanges, rec.err = append(rec.exchanges, x), cmp.Or(rec.err, err)
+}
+
+func (req request) hasTools() bool { return len(req.options.get("tools").items) > 0 }
+
+func (rec *recorder) fail(err error) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	rec.err = cmp.Or(rec.err, err)
+}
+
+func (rec *recorder) Recorded() (int, error) {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	kept := withoutRetried(rec.exchanges)
+	for _, x := range kept {
+		if x.unreached != nil && rec.err == nil {
+			return len(kept), core.Errorf(core.Transport, "no answer from the endpoint: %v", x.unreached).WithHint("check DEEPSEEK_BASE_URL and the network, then record again")
+		}
+	}
+	return len(kept), rec.err
+}
+
+func (rec *recorder) WriteEntries(w *cassette.Writer) error {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
+	kept := withoutRetried(rec.exchanges)
+	byContent := rec.parallel || overlap(kept)
+	if byContent {
+		sortByContent(kept)
+	}
+	lane, lanes := "main", 1
+	for i, x := range kept {
+		if byContent && i > 0 && x.opening != kept[i-1].opening {
+			lanes++
+			lane = fmt.Sprintf("side-%d", lanes-1)
+		}
+		entry, err := rec.spool.entry(x.spooled, i+1)
+		if entry.Entry = (cassette.Entry{Kind: cassette.KindHTTP, Lane: lane}); err == nil {
+			err = w.Write(entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (rec *recorder) Close() error {
+	rec.upstream.transport.CloseIdleConnections()
+	return rec.spool.close()
+}

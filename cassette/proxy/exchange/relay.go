@@ -1,0 +1,110 @@
+package exchange
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"dshkit/core/llm"
+)
+
+// upstream is the real service.
+type upstream struct {
+	origin        url.URL // its path lacks /anthropic and /v1
+	anthropic, v1 bool    // whether the base URL had them
+	idle          time.Duration
+	transport     *http.Transport // used bare, so that no redirect is followed
+}
+
+func newUpstream(endpoint llm.Endpoint) (*upstream, error) {
+	if err := endpoint.Validate(); err != nil {
+		return nil, err
+	}
+	base, err := url.Parse(cmp.Or(strings.TrimSpace(endpoint.BaseURL), llm.DefaultBaseURL))
+	if err != nil {
+		return nil, err
+	}
+	u := &upstream{origin: *base, idle: cmp.Or(endpoint.IdleTimeout, llm.DefaultIdleTimeout)}
+	u.origin.Path, u.v1 = strings.CutSuffix(strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions"), "/v1")
+	u.origin.Path, u.anthropic = strings.CutSuffix(u.origin.Path, "/anthropic")
+	u.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second}
+	return u, nil
+}
+
+// paths lists where the service may answer a request, the likeliest first.
+func (u *upstream) paths(r *http.Request) []string {
+	unprefixed := cutFolder(r.URL.EscapedPath(), "/anthropic")
+	path := cutFolder(unprefixed, "/v1")
+	asksAnthropic := strings.HasPrefix(strings.TrimLeft(r.URL.Path, "/"), "anthropic/")
+	switch {
+	case path == "/user/balance" || strings.HasPrefix(path, "/beta/"):
+		return []string{path}
+	case path != "/chat/completions" && (asksAnthropic || path == "/messages" || r.Header.Get("Anthropic-Version") != ""):
+		// DeepSeek has Messages under /anthropic, and most other servers at the top.
+		if asksAnthropic || u.anthropic || strings.EqualFold("https://"+u.origin.Host, llm.DefaultBaseURL) {
+			return []string{"/anthropic/v1" + path, "/v1" + path}
+		}
+		return []string{"/v1" + path, "/anthropic/v1" + path}
+	case u.v1 && !u.anthropic || path != unprefixed:
+		return []string{"/v1" + path}
+	default:
+		return []string{path}
+	}
+}
+
+// send passes a request on with the program's own headers.
+func (u *upstream) send(ctx context.Context, r *http.Request, body []byte) (*http.Response, error) {
+	for paths := u.paths(r); ; paths = paths[1:] {
+		target := u.origin.JoinPath(paths[0])
+		target.RawQuery = strings.Trim(target.RawQuery+"&"+r.URL.RawQuery, "&")
+		out, err := http.NewRequestWithContext(ctx, r.Method, target.String(), bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		copyHeader(out.Header, r.Header)
+		out.Header.Set("Accept-Encoding", "identity") // a compressor would hold events back
+		if password, set := target.User.Password(); set && out.Header.Get("Authorization") == "" {
+			out.SetBasicAuth(target.User.Username(), password)
+		}
+		answer, err := u.transport.RoundTrip(out)
+		if err != nil || answer.StatusCode != http.StatusNotFound || len(paths) == 1 {
+			return answer, err
+		}
+		answer.Body.Close()
+	}
+}
+
+// copyHeader leaves out what is about one connection, and a Location, which would lead the program and its key past the recorder.
+func copyHeader(to, from http.Header) {
+	maps.Copy(to, from)
+	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Te", "Trailer", "Upgrade", "Expect", "Content-Length", "Location"} {
+		to.Del(name)
+	}
+}
+
+// A tap is an answer on its way to the program: whatever is read from it has been sent on.
+type tap struct {
+	from   io.Reader
+	to     http.ResponseWriter
+	before func() // called ahead of each write
+	err    error  // why the answer broke off
+}
+
+func (t *tap) Read(p []byte) (int, error) {
+	n, err := t.from.Read(p)
+	if n > 0 {
+		t.before()
+		_, _ = t.to.Write(p[:n]) // a program that has left cancels the request
+		_ = http.NewResponseController(t.to).Flush()
+	}
+	if err != io.EOF {
+		t.err = cmp.Or(t.err, err)
+	}
+	return n, err
+}
