@@ -1,0 +1,118 @@
+package mcp
+
+import (
+	"bytes"
+	"encoding/base64"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"dshkit/cassette"
+	"dshkit/core"
+	"dshkit/core/redact"
+)
+
+// mapText replaces every string. Unlike core.MapStrings it includes the names of
+// members, whose key is "": tools return maps from paths.
+func (m message) mapText(replace func(key, text string) string) message {
+	var out bytes.Buffer
+	in, mapped := jsontext.NewDecoder(strings.NewReader(string(m)), core.LenientJSON()), jsontext.NewEncoder(&out, core.LenientJSON())
+	key := ""
+	for token, err := in.ReadToken(); err == nil; token, err = in.ReadToken() {
+		if container, length := in.StackIndex(in.StackDepth()); token.Kind() == '"' && container == '{' && length%2 == 1 {
+			key = token.String()
+			token = jsontext.String(replace("", key))
+		} else if token.Kind() == '"' {
+			token = jsontext.String(replace(key, token.String()))
+		}
+		_ = mapped.WriteToken(token) // tokens in the order read, into memory
+	}
+	return message(bytes.TrimSpace(out.Bytes()))
+}
+
+// Base64 of this length is content. Anything shorter may as well be a token.
+const shortestBinary = 256
+
+// binary decodes the content of an image, a sound or a blob.
+func binary(key, text string) (content string, ok bool) {
+	if key != "data" && key != "blob" {
+		return "", false
+	}
+	data, err := base64.StdEncoding.DecodeString(text)
+	return string(data), err == nil
+}
+
+func (m message) redacted(redactor *redact.Redactor) message {
+	return m.mapText(func(key, text string) string {
+		clean := redactor.Text(text)
+		content, isBinary := binary(key, text)
+		if !isBinary {
+			return clean
+		}
+		if cleanContent := redactor.Text(content); cleanContent != content {
+			return base64.StdEncoding.EncodeToString([]byte(cleanContent))
+		}
+		if len(text) >= shortestBinary && len(clean) > len(text)/2 { // a stretch of an image can resemble a key
+			return text
+		}
+		return clean
+	})
+}
+
+var (
+	binaryMember   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`("(?:data|blob)":)("[A-Za-z0-9+/]+=*")`) })
+	shieldedMember = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{"binary":true,"base64":("[^"]*")\}`) })
+)
+
+// shielded puts content that only resembles a secret under the key that the cassette's writer leaves alone.
+func (m message) shielded(redactor *redact.Redactor) message {
+	if len(redactor.Find(string(m))) == 0 {
+		return m
+	}
+	return message(binaryMember().ReplaceAllString(string(m), `$1{"binary":true,"base64":$2}`))
+}
+
+func (m message) unshielded() message {
+	return message(shieldedMember().ReplaceAllString(string(m), "$1"))
+}
+
+const fileScheme = "file://"
+
+// hidden has placeholders for this machine's folders, also where a file URI spells them with escapes.
+func (m message) hidden(places cassette.Places) message {
+	return m.mapText(func(_, text string) string {
+		if strings.HasPrefix(text, fileScheme) {
+			decoded, _ := url.PathUnescape(text)
+			if placeholder, _, ok := cutPlaceholder(places.Hide(decoded)); ok {
+				depth := strings.Count(fileScheme+places.Expand(placeholder), "/")
+				parts := strings.Split(text, "/")
+				return strings.Join(append([]string{fileScheme + placeholder}, parts[min(depth+1, len(parts)):]...), "/")
+			}
+		}
+		return places.Hide(text)
+	})
+}
+
+// restored undoes shielded and hidden.
+func (m message) restored(places cassette.Places) message {
+	if m = m.unshielded(); !strings.Contains(string(m), "{{") {
+		return m
+	}
+	return m.mapText(func(_, text string) string {
+		if placeholder, rest, ok := cutPlaceholder(text); ok {
+			return fileScheme + (&url.URL{Path: places.Expand(placeholder)}).EscapedPath() + rest
+		}
+		return places.Expand(text)
+	})
+}
+
+// cutPlaceholder splits a file URI that starts with one, and is not the start of prose.
+func cutPlaceholder(uri string) (placeholder, rest string, ok bool) {
+	path, isFile := strings.CutPrefix(uri, fileScheme)
+	name, rest, closed := strings.Cut(path, "}}")
+	whole := rest == "" || rest[0] == '/' && !strings.Contains(rest, "{{")
+	return name + "}}", rest, isFile && closed && whole && strings.HasPrefix(name, "{{") && !strings.HasPrefix(name, "{{=")
+}
