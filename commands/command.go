@@ -35,6 +35,9 @@ type command struct {
 	linesFlag string
 	lastLine  func(found report, object jsontext.Value) any
 
+	// protocol, if set, names what run speaks on stdout, where the frame then prints only help.
+	protocol string
+
 	path string // such as "dshkit cassette replay"; set when the command is reached
 }
 

@@ -35,6 +35,10 @@ func newPrinter(in *invocation, line commandLine) *printer {
 
 // prepare finds, before any work is done, the mistakes that would spoil the output.
 func (p *printer) prepare() error {
+	if command := p.in.command; command.protocol != "" && (p.json || p.jq) {
+		p.json, p.jq = false, false
+		return command.usageError("%s speaks %s on stdout, so it cannot go with --json or --jq", command.path, command.protocol)
+	}
 	if p.lines && (p.json || p.jq) {
 		return p.in.command.usageError("--%s prints JSON lines, so it cannot go with --json or --jq", p.in.command.linesFlag)
 	}
