@@ -43,7 +43,7 @@ func (s StandIn) Runner(next agent.Runner) agent.Runner {
 			result.Answer = nil
 		}
 
-		findings := Findings{Served: 1, Drift: nil}
+		findings := Findings{Served: 1, Drift: p.drift}
 		if result.Usage != nil {
 			findings.TokensSaved = result.Usage.Total()
 		}

@@ -5,6 +5,6 @@ func cassetteCommand() *command {
 		name:        "cassette",
 		summary:     "Test recorded runs again, with no key and no network",
 		examples:    []string{`dshkit cassette replay fix.jsonl -v`},
-		subcommands: []*command{cassetteReplayCommand(), cassetteImportCommand()},
+		subcommands: []*command{cassetteRecordCommand(), cassetteReplayCommand(), cassetteImportCommand(), cassetteMCPCommand()},
 	}
 }

@@ -11,11 +11,13 @@ import (
 func cassetteReplayCommand() *command {
 	return &command{
 		name:     "replay",
-		operands: "PATH...",
+		operands: "PATH... | FILE -- CMD...",
 		summary:  "Test the cassettes in files, folders and globs",
 		description: `A cassette passes if its task, instruction files and options still give the recorded requests.
 			With --live tools, today's code must also give the recorded results and file changes, in a private copy of the
 			workspace. With --live model, a real model must make only recorded calls.
+
+			With CMD, that program runs and is answered from FILE. A miss fails it; otherwise the exit status is its own.
 
 			Exit status 1 means that a cassette diverged; 2 that one could not be read.`,
 		examples: []string{
@@ -24,16 +26,23 @@ func cassetteReplayCommand() *command {
 			`dshkit cassette replay 'tests/**/*.jsonl' --shard 1/4 --junit report.xml`,
 			`dshkit cassette replay cassettes --update --max-cost 5CNY`,
 			`dshkit cassette replay fix.jsonl --live model -m deepseek-v4-pro`,
+			`dshkit cassette replay nightly.jsonl --fault 2:429 -- sh nightly.sh`,
 		},
-		flags:    slices.Concat(playbackFlags(), suiteFlags()),
+		flags:    slices.Concat(playbackFlags(), suiteFlags(), programFlags()),
 		settings: allSettings(),
 		run:      replayCassettes,
 	}
 }
 
 func replayCassettes(in *invocation) (report, error) {
+	if in.rest != nil {
+		return replayProgram(in)
+	}
+	if in.flags.IsSet("fault") {
+		return nil, in.command.usageError("--fault does nothing without a program: FILE -- CMD")
+	}
 	started := in.env.Now()
-	if len(in.operands) == 0 || in.rest != nil {
+	if len(in.operands) == 0 {
 		return nil, in.command.usageError("name the cassettes, or folders of them")
 	}
 	github := underGitHubActions(in)

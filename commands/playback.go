@@ -10,10 +10,14 @@ import (
 func playbackFlags() []cli.Flag {
 	return []cli.Flag{
 		liveFlag(),
-		&cli.StringSliceFlag{Name: "ignore", KeepSpace: true, Usage: "overlook the text that `REGEX` matches; can be repeated"},
+		ignoreFlag(),
 		&cli.StringFlag{Name: "match", Value: "content", Usage: "match `BY` content, or by order, which reports differences as drift"},
 		&cli.BoolFlag{Name: "strict", Usage: "fail on drift"},
 	}
+}
+
+func ignoreFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "ignore", KeepSpace: true, Usage: "overlook the text that `REGEX` matches; can be repeated"}
 }
 
 func playbackOf(in *invocation) (cassette.Playback, error) {

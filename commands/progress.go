@@ -113,6 +113,7 @@ func (p *progress) summarize(run *runReport) {
 	if p.in.quiet {
 		return
 	}
+	tellDrift(p.in, run.Drift)
 	if run.Divergence != nil {
 		writeDiff(p.in.stderr, "    ", strings.Split(run.Divergence.Diff, "\n"))
 	}

@@ -33,15 +33,14 @@ func runCommand() *command {
 			`dshkit run "update the changelog" --max-cost 2CNY --timeout 15m --json`,
 			`dshkit run "now add a test for it" --resume last`,
 		},
-		flags: []cli.Flag{
+		flags: append([]cli.Flag{
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "also save the answer to `FILE`"},
 			&cli.BoolFlag{Name: "events", Usage: "print JSON lines as the run goes, and last the result"},
 			&cli.StringFlag{Name: "resume", Aliases: []string{"session-id"}, Usage: "continue `SESSION`: an id, its start, last, or a path"},
 			&cli.BoolFlag{Name: "no-session", Usage: "keep no session log"},
 			&cli.StringFlag{Name: "record", Usage: "also write the run to the cassette `FILE`"},
 			&cli.StringFlag{Name: "replay", Usage: "answer from the cassette `FILE`, and make its changes"},
-			liveFlag(),
-		},
+		}, playbackFlags()...),
 		settings:  allSettings(),
 		run:       runTask,
 		failed:    func(failure *core.Error) report { return &runReport{Status: agent.StatusOf(failure)} },
@@ -62,7 +61,7 @@ func runTask(in *invocation) (report, error) {
 	}
 	ctx, cancel := plan.task.Spec.Limits.WithTimeout(in.ctx)
 	defer cancel()
-	if plan.task.Spec.Prompt, err = readTask(ctx, in, plan.recordedTask); err == nil {
+	if plan.task.Spec.Prompt, err = readTask(ctx, in, plan.replaying); err == nil {
 		err = plan.connect(in, plan.settings, plan.live)
 	}
 	if err != nil {
@@ -100,11 +99,12 @@ func runTask(in *invocation) (report, error) {
 // A runPlan is a run whose flags have all been checked.
 type runPlan struct {
 	*world
-	settings     core.Settings
-	runner       agent.Runner
-	live         cassette.Live
-	output       string
-	recordedTask string
+	settings  core.Settings
+	runner    agent.Runner
+	live      cassette.Live
+	output    string
+	replaying bool
+	drift     []cassette.Divergence
 }
 
 func planRun(in *invocation) (plan *runPlan, err error) {
@@ -113,8 +113,10 @@ func planRun(in *invocation) (plan *runPlan, err error) {
 			return nil, in.command.usageError("--%s cannot go with --%s", pair[0], pair[1])
 		}
 	}
-	if in.flags.IsSet("live") && !in.flags.IsSet("replay") {
-		return nil, in.command.usageError("--live does nothing without --replay")
+	for _, flag := range playbackFlags() {
+		if name := flag.Names()[0]; in.flags.IsSet(name) && !in.flags.IsSet("replay") && (name != "ignore" || !in.flags.IsSet("record")) {
+			return nil, in.command.usageError("--%s does nothing without --replay", name)
+		}
 	}
 	plan = &runPlan{runner: headless.Run, live: cassette.Everything(), output: in.path(in.flags.String("output"))}
 	if plan.settings, err = in.settings(); err != nil {
@@ -170,50 +172,8 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 	return nil
 }
 
-func (p *runPlan) useCassette(in *invocation) error {
-	if in.flags.IsSet("record") {
-		path := realPath(in.path(in.flags.String("record")))
-		p.runner = cassette.Record(path, cassette.Header{}, p.runner)
-		return cassette.CheckReplaceable(path)
-	}
-	if !in.flags.IsSet("replay") {
-		return nil
-	}
-	tape, err := cassette.Load(in.path(in.flags.String("replay")))
-	if err != nil {
-		return err
-	}
-	run, err := tape.OnlyRun()
-	if err != nil {
-		return err
-	}
-	if p.live, err = parseLive(in); err != nil {
-		return err
-	}
-	p.task.Spec = run.Complete(flaggedSpec(in, p.task.Spec), p.task)
-	p.recordedTask = p.task.Spec.Prompt
-	p.runner = cassette.StandIn{Cassette: tape, Playback: cassette.Playback{Live: p.live}, Report: func(cassette.Findings) error { return nil }}.Runner(p.runner)
-	return nil
-}
-
-// flaggedSpec keeps what this command line says of the model, and leaves the
-// rest to a cassette: the settings of the machine that replays are not its concern.
-func flaggedSpec(in *invocation, spec agent.Spec) agent.Spec {
-	flagged := agent.Spec{Limits: spec.Limits}
-	if in.flags.IsSet("model") {
-		flagged.Model = spec.Model
-	}
-	if in.flags.IsSet("effort") {
-		flagged.Effort = spec.Effort
-	}
-	if in.flags.IsSet("context-window") {
-		flagged.ContextWindow = spec.ContextWindow
-	}
-	return flagged
-}
-
 // readTask never waits for a stdin that it was not asked to read.
-func readTask(ctx context.Context, in *invocation, fallback string) (string, error) {
+func readTask(ctx context.Context, in *invocation, optional bool) (string, error) {
 	words := slices.Concat(in.operands, in.rest)
 	task := strings.Join(words, " ")
 	switch {
@@ -231,10 +191,10 @@ func readTask(ctx context.Context, in *invocation, fallback string) (string, err
 	if strings.TrimSpace(task) != "" {
 		return task, nil
 	}
-	if fallback == "" {
+	if !optional {
 		return "", core.Errorf(core.Usage, "there is no task").WithHint(`give one as in: dshkit run "fix the failing test"`)
 	}
-	return fallback, nil
+	return "", nil // the cassette has one
 }
 
 func isPipe(stdin io.Reader) bool {

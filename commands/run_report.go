@@ -16,12 +16,13 @@ type runReport struct {
 	Status agent.Status `json:"status"`
 	Model  *string      `json:"model"` // hides the Result's, which cannot be null
 	agent.Result
-	DurationMs int64                `json:"durationMs"`
-	Sandbox    *sandbox.Backend     `json:"sandbox"`
-	Cost       *core.Money          `json:"cost"`
-	KeySource  *string              `json:"keySource"`
-	Replayed   bool                 `json:"replayed"`
-	Divergence *cassette.Divergence `json:"divergence,omitzero"`
+	DurationMs int64                 `json:"durationMs"`
+	Sandbox    *sandbox.Backend      `json:"sandbox"`
+	Cost       *core.Money           `json:"cost"`
+	KeySource  *string               `json:"keySource"`
+	Replayed   bool                  `json:"replayed"`
+	Divergence *cassette.Divergence  `json:"divergence,omitzero"`
+	Drift      []cassette.Divergence `json:"drift,omitempty"`
 
 	reason *session.Reason // nil if no turn began
 }
@@ -29,7 +30,7 @@ type runReport struct {
 func newRunReport(plan *runPlan, result agent.Result, err error, took time.Duration) *runReport {
 	found := &runReport{
 		Status: agent.StatusOf(err), Result: result, DurationMs: took.Milliseconds(),
-		Sandbox: plan.sandbox, Cost: plan.task.Budget.Spent(), KeySource: plan.keySource, Replayed: !plan.live.Model,
+		Sandbox: plan.sandbox, Cost: plan.task.Budget.Spent(), KeySource: plan.keySource, Replayed: !plan.live.Model, Drift: plan.drift,
 	}
 	if result.Model != "" {
 		found.Model = &result.Model
