@@ -18,7 +18,7 @@ import (
 type stage struct {
 	task    agent.Task      // works in the copy
 	drifted []string        // touched files that are now neither as the run found them nor as it left them
-	leftOut map[string]bool // names of the cassettes and output files that were not copied
+	leftOut map[string]bool // names of the cassettes, output files and caches that were not copied
 	scratch string
 }
 
@@ -43,7 +43,8 @@ func newStage(ctx context.Context, task agent.Task, cassette *Cassette, live Liv
 	}
 	var mu sync.Mutex
 	skip := func(path string) bool {
-		if !slices.Contains(outputs, path) && !isCassette(path) {
+		// Python's bytecode holds the paths of the original files, and pytest would print and read those.
+		if !slices.Contains(outputs, path) && !isCassette(path) && filepath.Base(path) != "__pycache__" {
 			return false
 		}
 		mu.Lock()
