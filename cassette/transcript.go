@@ -2,6 +2,8 @@ package cassette
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -51,7 +53,9 @@ type TranscriptFile struct {
 	change.File
 	Diff []string `json:"diff"`
 
-	Outcome string `json:"-"` // equal for two runs that left the file the same
+	// The file at both ends, as text that is equal for equal versions.
+	Start string `json:"-"`
+	End   string `json:"-"`
 }
 
 // EffectsUnknown reports whether the run may have changed files that it does not list.
@@ -106,7 +110,9 @@ func (s step) told() TranscriptStep {
 func (r *Run) filesTold() (files []TranscriptFile) {
 	for _, edit := range r.net.changed() {
 		for _, file := range change.Summarize([]change.Edit{edit}) {
-			files = append(files, TranscriptFile{File: file, Diff: linesChanged(edit), Outcome: describeVersion(edit.After)})
+			files = append(files, TranscriptFile{
+				File: file, Diff: linesChanged(edit), Start: describeVersion(edit.Before), End: describeVersion(edit.After),
+			})
 		}
 	}
 	last := map[string]change.Status{}
@@ -143,4 +149,13 @@ func linesChanged(edit change.Edit) []string {
 		}
 	}
 	return change.Unified(change.Diff(sides[0], sides[1]))
+}
+
+// ShortDiff gives the lines in which two stored texts differ, cut to what fits in a report.
+func ShortDiff(a, b string) string {
+	if strings.HasSuffix(a, "\n") == strings.HasSuffix(b, "\n") || a == "" || b == "" {
+		a, b = endLine(a), endLine(b)
+	}
+	lines := change.Unified(change.Diff([]byte(a), []byte(b)))
+	return shorten(fromFirstDifference(slices.DeleteFunc(lines, func(line string) bool { return line[0] == ' ' || line[0] == '@' })))
 }

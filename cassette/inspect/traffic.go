@@ -1,0 +1,78 @@
+package inspect
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"dshkit/cassette"
+	"dshkit/cassette/mcp"
+	"dshkit/core"
+)
+
+// Exchange is a request of another program, to a model or to an MCP server, and its answer.
+type Exchange struct {
+	Line    int    `json:"line"`
+	Lane    string `json:"lane"`
+	Title   string `json:"title"`
+	Request string `json:"request"`
+	Answer  string `json:"answer"`
+	IsError bool   `json:"isError"`
+
+	sort    string  // exchanges of one sort can be versions of each other
+	details []field // compared, but not shown
+}
+
+func (c *Contents) readTraffic(path string) error {
+	requests := requestReader{options: map[int]map[string]string{}}
+	_, err := cassette.Scan(path, func(line cassette.Line) error {
+		switch line.Kind {
+		case cassette.KindHTTP:
+			return requests.read(line, c)
+		case cassette.KindMCP:
+			return c.readMCP(line)
+		default:
+			return nil
+		}
+	})
+	c.Totals.Requests, c.Totals.MCPMessages = len(c.Requests), len(c.MCP)
+	return err
+}
+
+func (c *Contents) readMCP(line cassette.Line) error {
+	told, err := mcp.Summarize(line)
+	c.MCP = append(c.MCP, Exchange{
+		Line: line.Number, Lane: told.Lane, Title: told.Lane + ": " + told.Title,
+		Request: told.Request, Answer: told.Answer, IsError: told.IsError, sort: told.Lane + " " + told.Method,
+		details: []field{{"the server's messages", readableIfJSON(gjson.GetBytes(line.Data, "{during,after}").Raw), true}},
+	})
+	return err
+}
+
+func (c *Contents) trafficParts() (parts []*part) {
+	for _, request := range c.Requests {
+		parts = append(parts, request.part("request"))
+	}
+	// Which server was asked first is no difference.
+	for _, message := range slices.SortedStableFunc(slices.Values(c.MCP), func(a, b Exchange) int { return cmp.Compare(a.Lane, b.Lane) }) {
+		parts = append(parts, message.part("mcp"))
+	}
+	return parts
+}
+
+func (e Exchange) part(kind string) *part {
+	p := &part{kind: kind, title: e.Title, sort: e.sort, at: Position{Line: e.Line}, fields: slices.Clone(e.details)}
+	p.add("request", readableIfJSON(e.Request))
+	p.add("answer", readableIfJSON(e.Answer))
+	p.addMinor("status", statusOf(cassette.TranscriptCall{IsError: e.IsError}))
+	return p
+}
+
+func readableIfJSON(text string) string {
+	if value := jsontext.Value(text); value.Kind() == '{' && value.IsValid(core.LenientJSON()) {
+		return readable(value)
+	}
+	return text
+}

@@ -1,0 +1,136 @@
+package cassette
+
+import (
+	"bytes"
+	"encoding/base64"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+	"dshkit/core/redact"
+)
+
+// Leak is something in a cassette that should have been replaced. It never holds the thing itself.
+type Leak struct {
+	Line    int
+	Secret  bool   // else a folder of this machine
+	Name    string // of the variable, the shape or the placeholder
+	Encoded bool   // it lies within base64
+}
+
+// Leaks looks through every line of the cassette at path, sound or not, for the secrets and
+// folders known to task, to the cassette's own folder and to the workspaces of its runs.
+// It also returns a Redactor that knows all those secrets.
+func Leaks(path string, task agent.Task) ([]Leak, *redact.Redactor, error) {
+	finder := leakFinder{task: task, redactor: task.Redactor(), places: []Places{PlacesOf(task)}, known: []string{task.Dir}}
+	finder.learn(folderOf(path))
+	err := everyLine(path, func(line Line) {
+		if line.Kind == KindRun {
+			finder.learn(filepath.Join(folderOf(path), filepath.FromSlash(gjson.GetBytes(line.Data, "workspace").Str)))
+		}
+	})
+	if err == nil {
+		err = everyLine(path, finder.inLine)
+	}
+	return finder.leaks, finder.redactor, err
+}
+
+func everyLine(path string, visit func(Line)) error {
+	file, err := openCassette(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return eachLine(file, func(line Line) error {
+		visit(line)
+		return nil
+	}, path)
+}
+
+type leakFinder struct {
+	task     agent.Task
+	known    []string // folders
+	redactor *redact.Redactor
+	places   []Places
+
+	leaks  []Leak
+	line   int
+	onLine int // where the leaks of this line start
+}
+
+func (f *leakFinder) learn(dir string) {
+	const mostFolders = 100 // a cassette is untrusted, and may name a new one on every line
+	if slices.Contains(f.known, dir) || len(f.known) > mostFolders {
+		return
+	}
+	task := f.task
+	task.Root, task.Dir = dir, dir
+	f.known, f.redactor, f.places = append(f.known, dir), redact.Join(f.redactor, task.Redactor()), append(f.places, PlacesOf(task))
+}
+
+func (f *leakFinder) inLine(line Line) {
+	f.line, f.onLine = line.Number, len(f.leaks)
+	if !jsontext.Value(line.Data).IsValid(core.LenientJSON()) {
+		f.inText(string(line.Data))
+		return
+	}
+	tokens, previous := jsontext.NewDecoder(bytes.NewBuffer(line.Data), core.LenientJSON()), ""
+	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
+		text := token.String()
+		if previous != "base64" || !f.inFile(text) {
+			f.inText(text)
+		}
+		previous = text
+	}
+}
+
+// inFile looks only at the bytes of a stored file, whose encoding can resemble anything. It reports whether it was one.
+func (f *leakFinder) inFile(encoded string) bool {
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	f.note(string(decoded), true)
+	return err == nil
+}
+
+// inText also decodes each word that could be base64, as in a data URL or an MCP resource.
+func (f *leakFinder) inText(text string) {
+	const shortest = 12
+	f.note(text, false)
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r > 'z' || !isNameByte(byte(r)) && r != '+' && r != '/' }) {
+		if len(word) < shortest {
+			continue
+		}
+		encoding := base64.RawStdEncoding
+		if strings.ContainsAny(word, "-_") {
+			encoding = base64.RawURLEncoding
+		}
+		decoded, _ := encoding.DecodeString(word) // what comes before an error counts too
+		f.note(string(decoded), true)
+	}
+}
+
+func (f *leakFinder) note(text string, encoded bool) {
+	add := func(leak Leak) {
+		if leak.Line, leak.Encoded = f.line, encoded; !slices.Contains(f.leaks[f.onLine:], leak) {
+			f.leaks = append(f.leaks, leak)
+		}
+	}
+	for _, finding := range f.redactor.Find(text) {
+		add(Leak{Secret: true, Name: finding.Name})
+	}
+	if !strings.ContainsAny(text, `/\`) {
+		return
+	}
+	text = strings.ReplaceAll(text, "{", "(") // so that every placeholder is one of those put in next
+	for _, places := range f.places {
+		if _, hidden, found := strings.Cut(places.hideInFile(text), "{{"); found {
+			name, _, _ := strings.Cut(hidden, "}}")
+			add(Leak{Name: "{{" + name + "}}"})
+			return
+		}
+	}
+}
