@@ -76,11 +76,10 @@ type child struct {
 }
 
 func (c *child) send(line string)   { c.lines.send(message(line)) }
-func (c *child) hangUp()            { _ = c.input.Close() }
 func (c *child) lost() <-chan error { return c.gone }
 
 func (c *child) close() {
-	c.hangUp()
+	_ = c.input.Close()
 	select {
 	case <-c.process.Done():
 	case <-time.After(exitTime):

@@ -40,8 +40,6 @@ type Server interface {
 
 type link interface {
 	send(line string)
-	// hangUp says that no more will be sent.
-	hangUp()
 	// lost yields why the server can no longer be reached.
 	lost() <-chan error
 	close()
@@ -62,8 +60,11 @@ const (
 	finished
 )
 
-// lastAnswers is how long a server may go on answering after its client's last message.
-const lastAnswers = 30 * time.Second
+// How long a server may go on answering after its client's last message.
+const (
+	lastAnswers     = 30 * time.Second
+	lastProbeAnswer = 2 * time.Second // a server of the legacy era may never give one
+)
 
 // A relay passes lines both ways, and notes each before its receiver can act on it.
 type relay struct {
@@ -132,8 +133,8 @@ func (r *relay) run(ctx context.Context, in io.Reader, server link) (ending, err
 			if err != nil {
 				return abandoned, err
 			}
-			patience = time.After(lastAnswers)
-			server.hangUp()
+			// The server's stdin stays open meanwhile: some drop their calls when it closes.
+			patience = time.After(r.patience())
 		case <-patience:
 			return r.leave(), nil
 		case <-ctx.Done():
@@ -142,7 +143,7 @@ func (r *relay) run(ctx context.Context, in io.Reader, server link) (ending, err
 			}
 			return r.leave(), nil
 		case err := <-server.lost():
-			if patience != nil && r.leave() == finished {
+			if patience != nil && r.awaited() == silent {
 				return finished, nil
 			}
 			r.failPending(err)
@@ -161,6 +162,17 @@ func interruption(ctx context.Context) error {
 		return nil
 	}
 	return cause
+}
+
+func (r *relay) patience() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.pending {
+		if c.method != discover {
+			return lastAnswers
+		}
+	}
+	return lastProbeAnswer
 }
 
 func (r *relay) leave() ending {
@@ -223,6 +235,9 @@ func (r *relay) observe(messages []message, fromServer bool) {
 		case fromServer && m.method() == "":
 			r.pending[m.id()] = call{answered: true}
 		case !fromServer && m.isRequest():
+			if m.method() == initialize { // the client has given up on its probe
+				maps.DeleteFunc(r.pending, func(_ string, c call) bool { return c.method == discover })
+			}
 			r.pending[m.id()] = call{method: m.method()}
 		case !fromServer && m.method() == cancelled:
 			delete(r.pending, m.cancelledID())

@@ -41,7 +41,6 @@ func (r *Remote) connect(receive func(string)) (link, error) {
 	return s, nil
 }
 
-func (s *streamable) hangUp()            {}
 func (s *streamable) lost() <-chan error { return s.gone }
 
 func (s *streamable) lose(ctx context.Context, err error) {
