@@ -115,7 +115,7 @@ func finishChoices(choices []value) (whole bool) {
 		return cmp.Or(len(first)-len(second), cmp.Compare(first, second))
 	})
 	return len(choices) > 0 && !slices.ContainsFunc(choices, func(choice value) bool {
-		return choice.get("finish_reason").text == "" || !choice.get("finish_reason").isSet()
+		return textOf(choice.get("finish_reason")) == ""
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"sync"
 
 	"dshkit/cassette"
@@ -121,6 +122,9 @@ func (k keyer) steady(v value) value {
 	case isResult(v):
 		return object(str("role", "tool")).as(v.name)
 	case v.items != nil:
+		if v.get("role").text == "assistant" {
+			v = echoed(v)
+		}
 		items := make([]value, len(v.items))
 		for i, item := range v.items {
 			items[i] = k.steady(item)
@@ -128,6 +132,20 @@ func (k keyer) steady(v value) value {
 		v.items = items
 	}
 	return v
+}
+
+// echoed cuts a reply that comes back in a history down to its text and calls.
+// What a client makes of the rest depends on how the stream was split.
+func echoed(message value) value {
+	message = message.without("reasoning_content", "reasoning", "reasoning_details")
+	message.items = slices.DeleteFunc(message.items, func(member value) bool { return !member.isSet() || member.text == "" && len(member.items) == 0 })
+	if calls := slices.Clone(message.get("tool_calls").items); calls != nil {
+		for i, call := range calls {
+			calls[i] = call.without("index")
+		}
+		message.at("tool_calls").items = calls
+	}
+	return message
 }
 
 func isResult(v value) bool {

@@ -70,7 +70,7 @@ func (r *response) addChunks(reply value) {
 			r.addData(chunk(i, object(content)))
 		}
 		for j, call := range message.get("tool_calls").items {
-			r.addData(chunk(i, object(array(object(number("index", j)).with(call.items...)).as("tool_calls"))))
+			r.addData(chunk(i, object(array(call.with(number("index", j))).as("tool_calls"))))
 		}
 	}
 	r.midway = len(r.body)
