@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"dshkit/core"
-	"dshkit/core/change"
 	"dshkit/core/redact"
 )
 
@@ -103,19 +102,7 @@ func pathName(path cmp.Path) string {
 }
 
 func (m Matcher) diff(recorded, live string) string {
-	recorded, live = m.steady(recorded), m.steady(m.redactor().Text(m.places.Hide(live)))
-	if strings.HasSuffix(recorded, "\n") == strings.HasSuffix(live, "\n") || recorded == "" || live == "" {
-		recorded, live = endLine(recorded), endLine(live) // or the diff would remark on the last line
-	}
-	var lines []string
-	for _, hunk := range change.Diff([]byte(recorded), []byte(live)) {
-		for _, line := range hunk.Lines {
-			if !strings.HasPrefix(line, " ") {
-				lines = append(lines, line)
-			}
-		}
-	}
-	return shorten(fromFirstDifference(lines))
+	return ShortDiff(m.steady(recorded), m.steady(m.redactor().Text(m.places.Hide(live))))
 }
 
 func endLine(text string) string {

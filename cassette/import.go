@@ -1,8 +1,6 @@
 package cassette
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -65,7 +63,7 @@ func (i Import) Save(path string) (*Imported, error) {
 	}
 	im := i.newImporter(log.Header)
 	found := &Imported{SessionID: log.Header.ID, Workspace: im.task.Root}
-	var takes []*importedTake
+	var takes []*take
 	for _, turn := range log.Turns {
 		if i.Turn == 0 || i.Turn == turn.Number {
 			if reason := whyUnfit(turn); reason != "" {
@@ -151,31 +149,7 @@ func (im *importer) remember(turn *session.Turn) {
 	im.learn(turn.Messages)
 }
 
-// importedTake is a take that was read from a log, which knows less than a recorder does.
-type importedTake struct {
-	*take
-	byOrder bool
-	effects effectsKnown
-}
-
-// write is the recorder's, with an opening line that says what is not known.
-func (t *importedTake) write(w *Writer, path string) error {
-	var lines bytes.Buffer
-	recorded := &Writer{out: bufio.NewWriter(&lines), redactor: w.redactor}
-	if err := errors.Join(t.take.write(recorded, path), recorded.out.Flush()); err != nil {
-		return err
-	}
-	start := t.runEntry(PlacesOf(t.task), path)
-	start.ByOrder, start.Effects = t.byOrder, t.effects
-	if err := w.Write(start); err != nil {
-		return err
-	}
-	_, rest, _ := bytes.Cut(lines.Bytes(), []byte("\n"))
-	_, err := w.out.Write(rest)
-	return err
-}
-
-func (t *importedTake) summary(turn int) ImportedRun {
+func (t *take) summary(turn int) ImportedRun {
 	run := ImportedRun{Turn: turn, Steps: len(t.lanes[""]), ByOrder: t.byOrder, Effects: string(t.effects)}
 	for output := range t.outputs {
 		if run.Calls++; output.Private {

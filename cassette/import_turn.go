@@ -60,7 +60,7 @@ func promptsOf(turn *session.Turn) (prompts []string) {
 }
 
 // take makes of a turn what the recorder would have made of it.
-func (im *importer) take(turn *session.Turn) *importedTake {
+func (im *importer) take(turn *session.Turn) *take {
 	steps, prompts := im.stepsOf(turn), promptsOf(turn)
 	if len(prompts) > 1 {
 		im.warn("turn %d has %d prompts, which are joined into one task", turn.Number, len(prompts))
@@ -71,7 +71,7 @@ func (im *importer) take(turn *session.Turn) *importedTake {
 	if turn.ReadOnly {
 		task.Grant.Permission = core.ReadOnly
 	}
-	t := &importedTake{take: &take{task: task, lanes: map[string][]*takenStep{"": steps}, ending: turn.End.Err()}, byOrder: !turn.ByDshkit}
+	t := &take{task: task, lanes: map[string][]*takenStep{"": steps}, ending: turn.End.Err(), byOrder: !turn.ByDshkit}
 	t.lastEdits, t.effects = im.effectsOf(turn)
 
 	switch last := steps[len(steps)-1]; {

@@ -55,6 +55,7 @@ type lane struct {
 // newPlayer returns the player and the task to run under it.
 func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*player, agent.Task, error) {
 	task = run.limiting(shareable(task))
+	task.Spec.Limits.Scripted = !playback.Live.Model
 	p := &player{run: run, live: playback.Live, task: task, places: PlacesOf(task), lanes: map[string]*lane{}}
 	p.byOrder, p.strict = playback.ByOrder || run.start.ByOrder, playback.Strict
 	for name, steps := range run.lanes {

@@ -73,6 +73,10 @@ type take struct {
 	ending     *core.Error
 	lastEdits  []change.Edit
 	lastDenied []agent.Denial
+
+	// Of a take that was read from a log, which knows less than a recorder does.
+	byOrder bool
+	effects effectsKnown
 }
 
 type takenStep struct {

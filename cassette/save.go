@@ -60,7 +60,7 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Task:      places.Hide(spec.Prompt),
 		Model:     spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
-		ReadOnly: t.task.Grant.Permission == core.ReadOnly,
+		ReadOnly: t.task.Grant.Permission == core.ReadOnly, ByOrder: t.byOrder, Effects: t.effects,
 	}
 	for _, output := range t.task.Outputs {
 		// Cassettes are known by their content, whatever they are renamed to.

@@ -93,7 +93,7 @@ func (l *loop) act(ctx context.Context, reply llm.Reply) (stop error) {
 		l.task.Emit(agent.CallFinished{Call: call, Output: outputs[i]})
 		deny(l.task, call.Name, outputs[i].Denied)
 	}
-	if stop != nil || len(calls) == 0 {
+	if stop != nil || len(calls) == 0 || l.task.Spec.Limits.Scripted {
 		return stop
 	}
 	reminder, stop := l.repeats.check(calls, outputs)

@@ -57,6 +57,7 @@ type Spec struct {
 type Limits struct {
 	Timeout  time.Duration
 	MaxSteps int
+	Scripted bool // the replies are played back and end by themselves, so repeats are no loop
 }
 
 // WithTimeout returns a context that ends, with a timeout as its cause, when the time is up.
