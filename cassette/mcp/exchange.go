@@ -74,7 +74,7 @@ func decodeExchange(line cassette.Line) (*exchange, error) {
 		return nil, errors.New("an answer needs a result or an error")
 	}
 	for _, a := range slices.Concat(e.During, e.After) {
-		if cmp.Or(a.Notification, a.Request).method() == "" {
+		if cmp.Or(a.Request, a.Notification).method() == "" {
 			return nil, errors.New("a server's message needs a method")
 		}
 	}

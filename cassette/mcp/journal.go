@@ -127,7 +127,7 @@ func (j *journal) read() (history, error) {
 		default:
 			past.closed = past.closed || line.Closed
 		}
-		return nil
+		return nil //nolint:nilerr // a torn line is passed over
 	})
 	return past, err
 }

@@ -84,12 +84,15 @@ const fileScheme = "file://"
 // hidden has placeholders for this machine's folders, also where a file URI spells them with escapes.
 func (m message) hidden(places cassette.Places) message {
 	return m.mapText(func(_, text string) string {
-		if strings.HasPrefix(text, fileScheme) {
-			decoded, _ := url.PathUnescape(text)
-			if placeholder, _, ok := cutPlaceholder(places.Hide(decoded)); ok {
-				depth := strings.Count(fileScheme+places.Expand(placeholder), "/")
-				parts := strings.Split(text, "/")
-				return strings.Join(append([]string{fileScheme + placeholder}, parts[min(depth+1, len(parts)):]...), "/")
+		if !strings.HasPrefix(text, fileScheme) {
+			return places.Hide(text)
+		}
+		decoded, _ := url.PathUnescape(text)
+		if placeholder, _, ok := cutPlaceholder(places.Hide(decoded)); ok {
+			parts, folder := strings.Split(text, "/"), fileScheme+places.Expand(placeholder)
+			n := min(strings.Count(folder, "/")+1, len(parts))
+			if spelt, _ := url.PathUnescape(strings.Join(parts[:n], "/")); spelt == folder {
+				return strings.Join(append([]string{fileScheme + placeholder}, parts[n:]...), "/")
 			}
 		}
 		return places.Hide(text)
@@ -102,7 +105,7 @@ func (m message) restored(places cassette.Places) message {
 		return m
 	}
 	return m.mapText(func(_, text string) string {
-		if placeholder, rest, ok := cutPlaceholder(text); ok {
+		if placeholder, rest, ok := cutPlaceholder(text); ok && places.Expand(placeholder) != placeholder {
 			return fileScheme + (&url.URL{Path: places.Expand(placeholder)}).EscapedPath() + rest
 		}
 		return places.Expand(text)
@@ -111,8 +114,8 @@ func (m message) restored(places cassette.Places) message {
 
 // cutPlaceholder splits a file URI that starts with one, and is not the start of prose.
 func cutPlaceholder(uri string) (placeholder, rest string, ok bool) {
-	path, isFile := strings.CutPrefix(uri, fileScheme)
+	path, opened := strings.CutPrefix(uri, fileScheme+"{{")
 	name, rest, closed := strings.Cut(path, "}}")
 	whole := rest == "" || rest[0] == '/' && !strings.Contains(rest, "{{")
-	return name + "}}", rest, isFile && closed && whole && strings.HasPrefix(name, "{{") && !strings.HasPrefix(name, "{{=")
+	return "{{" + name + "}}", rest, opened && closed && whole && name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' })
 }

@@ -114,12 +114,12 @@ func (p *player) receive(line string) error {
 		answer = p.batch(messages)
 	}
 	for _, m := range messages {
-		switch m.method() {
-		case "":
+		switch method := m.method(); {
+		case method == "":
 			p.handOver(m)
-		case cancelled:
+		case method == cancelled:
 			p.cancel(m.cancelledID())
-		case ping:
+		case method == ping && m.isRequest():
 			answer(message(`{"result":{}}`).addressed(m.id()))
 		default:
 			p.take(m, answer)

@@ -33,7 +33,7 @@ type streamable struct {
 	mirrors          map[string][]mirror // by tool
 }
 
-func (r *Remote) connect(receive func(string)) (link, error) {
+func (r *Remote) connect(receive func(string)) (link, error) { //nolint:unparam // as Server requires
 	s := &streamable{Remote: r, receive: receive, gone: make(chan error, 1), calls: map[string]context.CancelFunc{}, mirrors: map[string][]mirror{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	// A redirect would take the headers to a host that nobody named.
