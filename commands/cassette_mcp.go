@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -117,10 +116,5 @@ func realServer(in *invocation) (mcp.Server, error) {
 	if len(in.rest) == 0 {
 		return nil, in.command.usageError("name the server to record: a command after --, or --url")
 	}
-	return mcp.Command{Command: proc.Command{Args: in.rest, Dir: in.dir, Env: in.env.Vars, Stderr: in.stderr}, Start: startUnconfined}, nil
-}
-
-// startUnconfined uses a supervisor, so that the server ends even if dshkit is killed.
-func startUnconfined(command proc.Command) (*proc.Process, error) {
-	return proc.StartSupervised(command, struct{ Backend sandbox.Backend }{sandbox.None}, syscall.SysProcAttr{})
+	return mcp.Command{Command: proc.Command{Args: in.rest, Dir: in.dir, Env: in.env.Vars, Stderr: in.stderr}, Start: sandbox.StartUnconfined}, nil
 }

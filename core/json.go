@@ -13,8 +13,8 @@ func LenientJSON() json.Options {
 	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 }
 
-// MapStrings returns valid JSON in compact form, with each string value
-// replaced. The key is the name of the nearest member that holds the string.
+// MapStrings returns valid JSON in compact form, with each string replaced. The key
+// is the name of the nearest member that holds the string, or "" for a name itself.
 func MapStrings(value jsontext.Value, replace func(key, text string) string) jsontext.Value {
 	var out bytes.Buffer
 	in, mapped := jsontext.NewDecoder(bytes.NewBuffer(value), LenientJSON()), jsontext.NewEncoder(&out, LenientJSON())
@@ -27,6 +27,7 @@ func MapStrings(value jsontext.Value, replace func(key, text string) string) jso
 		if token.Kind() == '"' {
 			if container, length := in.StackIndex(in.StackDepth()); container == '{' && length%2 == 1 {
 				key = token.String()
+				token = jsontext.String(replace("", key))
 			} else {
 				token = jsontext.String(replace(key, token.String()))
 			}

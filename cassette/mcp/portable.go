@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"encoding/base64"
 	"net/url"
 	"regexp"
@@ -15,22 +14,8 @@ import (
 	"dshkit/core/redact"
 )
 
-// mapText replaces every string. Unlike core.MapStrings it includes the names of
-// members, whose key is "": tools return maps from paths.
 func (m message) mapText(replace func(key, text string) string) message {
-	var out bytes.Buffer
-	in, mapped := jsontext.NewDecoder(strings.NewReader(string(m)), core.LenientJSON()), jsontext.NewEncoder(&out, core.LenientJSON())
-	key := ""
-	for token, err := in.ReadToken(); err == nil; token, err = in.ReadToken() {
-		if container, length := in.StackIndex(in.StackDepth()); token.Kind() == '"' && container == '{' && length%2 == 1 {
-			key = token.String()
-			token = jsontext.String(replace("", key))
-		} else if token.Kind() == '"' {
-			token = jsontext.String(replace(key, token.String()))
-		}
-		_ = mapped.WriteToken(token) // tokens in the order read, into memory
-	}
-	return message(bytes.TrimSpace(out.Bytes()))
+	return message(core.MapStrings(jsontext.Value(m), replace))
 }
 
 // Base64 of this length is content. Anything shorter may as well be a token.

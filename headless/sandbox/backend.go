@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 
 	"dshkit/core"
 	"dshkit/core/proc"
@@ -65,6 +66,12 @@ func Reenter(args []string) (status int, handled bool) {
 			return startLandlocked(c, cmd)
 		}
 	})
+}
+
+// StartUnconfined starts a program of the user's own choosing, such as an MCP
+// server. It runs outside the sandbox, and still ends if dshkit is killed.
+func StartUnconfined(command proc.Command) (*proc.Process, error) {
+	return proc.StartSupervised(command, confinement{Backend: None}, syscall.SysProcAttr{})
 }
 
 // announce runs inside a launcher's sandbox. Until it writes a NUL, stderr is the
