@@ -22,12 +22,12 @@ func (r *rig) withPeer(name string) string {
 	return filepath.Join(peers, name, "node_modules")
 }
 
-// proxied runs `dshkit cassette ARGS...`, which must exit with status.
-func (r *rig) proxied(status int, args ...string) *process {
+// proxied runs `dshkit cassette ARGS...`, which must succeed.
+func (r *rig) proxied(args ...string) *process {
 	r.t.Helper()
 	p := r.command(args...)
 	p.Args[1] = "cassette"
-	return p.start().exits(status)
+	return p.start().exits(0)
 }
 
 // dshRig is a project with a bug, on a machine of its own.
@@ -57,7 +57,7 @@ func TestProxyReplaysDshElsewhere(t *testing.T) {
 	)
 	first.write("../dsh/AGENTS.md", "Call me by my nickname.\n")
 	file := first.path("../fix.jsonl")
-	first.proxied(0, append([]string{"record", file}, dsh...)...)
+	first.proxied(append([]string{"record", file}, dsh...)...)
 	first.server.Close()
 	first.contains(string(first.server.Requests()[len(first.server.Requests())-1].Body), "nickname")
 	recorded := first.read("../fix.jsonl")
@@ -69,7 +69,7 @@ func TestProxyReplaysDshElsewhere(t *testing.T) {
 
 	second, _ := dshRig(t)
 	second.env = append(second.env, "TZ=Pacific/Kiritimati", "DEEPSEEK_API_KEY=")
-	replay := second.proxied(0, append([]string{"replay", file, "--fault", "3:500", "--fault", "5:cut"}, dsh...)...)
+	replay := second.proxied(append([]string{"replay", file, "--fault", "3:500", "--fault", "5:cut"}, dsh...)...)
 	second.contains(replay.stdout.String(), "Done.")
 	second.contains(second.read("sum.sh"), "$1 + $2")
 	second.equal("CHANGES.md", second.read("CHANGES.md"), "sum adds.\n")
@@ -118,14 +118,14 @@ func TestProxyWithOfficialClients(t *testing.T) {
 			r.env = append(r.env, "NODE_PATH="+r.withPeer("sdks"))
 			r.write("ask.cjs", sdkProgram)
 			program := append([]string{"--", "node", "ask.cjs"}, strings.Fields(name)...)
-			seen, attempts, _ := strings.Cut(r.proxied(0, append([]string{"record", "c.jsonl"}, program...)...).stdout.String(), "attempts: ")
+			seen, attempts, _ := strings.Cut(r.proxied(append([]string{"record", "c.jsonl"}, program...)...).stdout.String(), "attempts: ")
 			r.contains(seen, "我看看。")
 			r.equal("attempts while recording", attempts, "3\n")
 			r.server.Close()
 
 			r.env = append(r.env, "TZ=Asia/Shanghai", "DEEPSEEK_API_KEY=")
 			replay := func(flags string) string {
-				return r.proxied(0, append(strings.Fields("replay c.jsonl --strict "+flags), program...)...).stdout.String()
+				return r.proxied(append(strings.Fields("replay c.jsonl --strict "+flags), program...)...).stdout.String()
 			}
 			r.equal("replay", replay(""), seen+"attempts: 2\n")
 			r.equal("replay with faults", replay("--fault 1:429 --fault 1:500 --fault 2:cut --fault 2:stall"), seen+"attempts: 6\n")

@@ -32,8 +32,8 @@ type take struct {
 	shape
 	step     int
 	after    *take
-	kept     history
 	added    []history // after each message that it adds
+	kept     int32     // messages of after
 	failed   bool      // it answers as often as the program tries
 	optional bool      // it was broken off, so it may not come
 	wild     bool      // a marker or a placeholder in it can stand for other text
@@ -89,11 +89,11 @@ func (ix *index) Read(line cassette.Line) error {
 	}
 	own := entry.own()
 	t := &take{span: span{line.Offset, len(line.Data)}, step: entry.Step, after: ix.find(entry.After), failed: entry.failed(), optional: entry.Cut}
-	var found bool
-	if t.kept, found = t.after.history(entry.Keep); !found {
+	h, found := t.after.history(entry.Keep)
+	if !found {
 		return fmt.Errorf("no step %d before this one has %d messages to keep", entry.After, entry.Keep)
 	}
-	h := t.kept
+	t.kept = h.length
 	for _, message := range own.messages {
 		h = ix.extend(h, message)
 		t.added = append(t.added, h)
@@ -169,7 +169,7 @@ func (ix *index) find(step int) *take {
 // history returns the digest of the first n messages of t.
 func (t *take) history(n int) (history, bool) {
 	for ; t != nil && n > 0; t = t.after {
-		if own := n - int(t.kept.length); own > len(t.added) {
+		if own := n - int(t.kept); own > len(t.added) {
 			break
 		} else if own > 0 {
 			return t.added[own-1], true
@@ -203,13 +203,13 @@ func (ix *index) request(t *take) (request, error) {
 		}
 		req.options = req.options.with(source.own().options.get(name))
 	}
-	req.messages = append(make([]value, t.kept.length), req.messages...)
-	for lacking := t.kept.length; lacking > 0; lacking = min(lacking, t.kept.length) {
+	req.messages = append(make([]value, t.kept), req.messages...)
+	for lacking := t.kept; lacking > 0; lacking = min(lacking, t.kept) {
 		t = t.after
 		if entry, err = ix.entry(t); err != nil {
 			return req, err
 		}
-		copy(req.messages[min(t.kept.length, lacking):lacking], entry.own().messages)
+		copy(req.messages[min(t.kept, lacking):lacking], entry.own().messages)
 	}
 	return req, nil
 }

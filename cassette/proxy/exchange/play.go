@@ -11,7 +11,7 @@ import (
 	"dshkit/core/redact"
 )
 
-// maxReported bounds each list of findings, and with it the work of explaining a replay that went far astray.
+// maxReported bounds the list of misses, and with it the work of explaining a replay that went far astray.
 const maxReported = 20
 
 type player struct {

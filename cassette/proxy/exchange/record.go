@@ -2,14 +2,12 @@ package exchange
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"dshkit/cassette"
 	"dshkit/core"
@@ -98,17 +96,10 @@ func (rec *recorder) meet(header http.Header) *redact.Redactor {
 
 // relay answers the program from the service. It returns that answer fit to store, and whether the connection broke.
 func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, x *exchange, secrets *redact.Redactor) (Answer, bool) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	defer cancel(nil)
-	silence := time.AfterFunc(rec.upstream.idle, func() { cancel(fmt.Errorf("it was silent for %s", rec.upstream.idle)) })
-	defer silence.Stop()
 	// The end is noted before each write, since the program may ask again the moment that it has the last.
-	heard := func() {
-		silence.Reset(rec.upstream.idle)
-		x.ended = rec.clock.Add(1)
-	}
+	heard := func() { x.ended = rec.clock.Add(1) }
 
-	got, err := rec.upstream.send(ctx, r, body)
+	got, err := rec.upstream.send(r, body)
 	through := &tap{to: w, before: heard}
 	if err == nil {
 		defer got.Body.Close()
@@ -117,7 +108,7 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 	heard()
 	if err != nil {
 		if r.Context().Err() == nil {
-			x.unreached = errors.New(secrets.Text(cmp.Or(context.Cause(ctx), err).Error()))
+			x.unreached = errors.New(secrets.Text(err.Error()))
 			refuse(w, http.StatusBadGateway, "no answer from the endpoint: "+x.unreached.Error())
 		}
 		return Answer{Cut: true}, false
@@ -140,7 +131,7 @@ func (rec *recorder) keep(x *exchange, req request, answer Answer) {
 		x.history = rec.extend(x.history, message)
 		histories[i] = x.history
 	}
-	x.whole, x.tools = rec.head(req).plus(x.history.key), req.hasTools()
+	x.whole, x.tools = rec.head(req).plus(x.key), req.hasTools()
 	x.failed = answer.failed() || gaveUp(parsed(answer.Reply))
 
 	rec.mu.Lock()

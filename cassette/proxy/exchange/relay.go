@@ -3,7 +3,6 @@ package exchange
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"io"
 	"maps"
 	"net/http"
@@ -16,9 +15,8 @@ import (
 
 // upstream is the real service.
 type upstream struct {
-	origin        url.URL // its path lacks /anthropic and /v1
-	anthropic, v1 bool    // whether the base URL had them
-	idle          time.Duration
+	origin        url.URL         // its path lacks /anthropic and /v1
+	anthropic, v1 bool            // whether the base URL had them
 	transport     *http.Transport // used bare, so that no redirect is followed
 }
 
@@ -30,7 +28,7 @@ func newUpstream(endpoint llm.Endpoint) (*upstream, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &upstream{origin: *base, idle: cmp.Or(endpoint.IdleTimeout, llm.DefaultIdleTimeout)}
+	u := &upstream{origin: *base}
 	u.origin.Path, u.v1 = strings.CutSuffix(strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions"), "/v1")
 	u.origin.Path, u.anthropic = strings.CutSuffix(u.origin.Path, "/anthropic")
 	u.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second}
@@ -58,26 +56,36 @@ func (u *upstream) paths(r *http.Request) []string {
 	}
 }
 
-// send passes a request on with the program's own headers.
-func (u *upstream) send(ctx context.Context, r *http.Request, body []byte) (*http.Response, error) {
-	for paths := u.paths(r); ; paths = paths[1:] {
-		target := u.origin.JoinPath(paths[0])
-		target.RawQuery = strings.Trim(target.RawQuery+"&"+r.URL.RawQuery, "&")
-		out, err := http.NewRequestWithContext(ctx, r.Method, target.String(), bytes.NewReader(body))
-		if err != nil {
-			return nil, err
-		}
-		copyHeader(out.Header, r.Header)
-		out.Header.Set("Accept-Encoding", "identity") // a compressor would hold events back
-		if password, set := target.User.Password(); set && out.Header.Get("Authorization") == "" {
-			out.SetBasicAuth(target.User.Username(), password)
-		}
-		answer, err := u.transport.RoundTrip(out)
-		if err != nil || answer.StatusCode != http.StatusNotFound || len(paths) == 1 {
-			return answer, err
-		}
-		answer.Body.Close()
+// send passes a request on with the program's own headers. How long to wait is for the program to say.
+func (u *upstream) send(r *http.Request, body []byte) (*http.Response, error) {
+	paths := u.paths(r)
+	answer, err := u.sendTo(paths[0], r, body)
+	if err != nil || answer.StatusCode != http.StatusNotFound || len(paths) == 1 {
+		return answer, err
 	}
+	// Of two refusals the first stands: it may be about the model, and not the path.
+	if other, err := u.sendTo(paths[1], r, body); err == nil {
+		if other.StatusCode != http.StatusNotFound {
+			answer, other = other, answer
+		}
+		other.Body.Close()
+	}
+	return answer, nil
+}
+
+func (u *upstream) sendTo(path string, r *http.Request, body []byte) (*http.Response, error) {
+	target := u.origin.JoinPath(path)
+	target.RawQuery = strings.Trim(target.RawQuery+"&"+r.URL.RawQuery, "&")
+	out, err := http.NewRequestWithContext(r.Context(), r.Method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	copyHeader(out.Header, r.Header)
+	out.Header.Set("Accept-Encoding", "identity") // a compressor would hold events back
+	if password, set := target.User.Password(); set && out.Header.Get("Authorization") == "" {
+		out.SetBasicAuth(target.User.Username(), password)
+	}
+	return u.transport.RoundTrip(out)
 }
 
 // copyHeader leaves out what is about one connection, and a Location, which would lead the program and its key past the recorder.

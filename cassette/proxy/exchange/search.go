@@ -30,10 +30,7 @@ func (p *player) search(req request) (*take, []cassette.Divergence, *cassette.Di
 	nearest := p.nearest(live)
 	switch {
 	case p.byOrder && nearest != nil && nearest.route.protocol() == live.route.protocol() && nearest.route.method == live.route.method:
-		if differs := p.difference(nearest, req); differs != nil {
-			return nearest, []cassette.Divergence{*differs}, nil
-		}
-		return nearest, p.changedResults(nearest, req), nil
+		return nearest, p.driftByOrder(nearest, req), nil
 	case equals != nil:
 		equals.asked++
 		recorded := len(equals.takes)
@@ -50,6 +47,13 @@ func (p *player) search(req request) (*take, []cassette.Divergence, *cassette.Di
 	default:
 		return nil, nil, &cassette.Divergence{Step: len(p.takes) + 1, Kind: cassette.OtherCall, Where: req.String() + ": no entry matches, and none is left unused"}
 	}
+}
+
+func (p *player) driftByOrder(t *take, req request) (drift []cassette.Divergence) {
+	if differs := p.difference(t, req); differs != nil {
+		drift = append(drift, *differs)
+	}
+	return append(drift, p.changedResults(t, req)...)
 }
 
 func times(n int) string {

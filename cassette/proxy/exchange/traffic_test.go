@@ -161,6 +161,18 @@ func TestWhereRequestsGo(t *testing.T) {
 	}
 }
 
+func TestMessagesAreFoundUnderAnthropic(t *testing.T) {
+	r := served(t, func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path != "/anthropic/v1/messages" {
+			http.Error(w, req.URL.Path, http.StatusNotFound)
+		}
+	})
+	r.record(func() {
+		r.equal(r.post(messagesPath, conversation()).Status, http.StatusOK)
+		r.equal(r.send(http.MethodGet, "/v1/files", "", "Anthropic-Version", "1"), got{Status: http.StatusNotFound, Body: "/v1/files\n"})
+	})
+}
+
 func TestFaults(t *testing.T) {
 	r := scripted(t, says("one", "two")...)
 	r.record(func() { r.ask("a"); r.ask("b") })

@@ -65,7 +65,8 @@ func mayVary(word, rest string) bool {
 }
 
 func opensCalendarName(text string) bool {
-	return len(text) >= 3 && 'A' <= text[0] && text[0] <= 'Z' && strings.Contains("JanFebMarAprMayJunJulAugSepOctNovDecMonTueWedThuFriSatSun", text[:3])
+	const names = "JanFebMarAprMayJunJulAugSepOctNovDecMonTueWedThuFriSatSun"
+	return len(text) >= 3 && 'A' <= text[0] && text[0] <= 'Z' && strings.Contains(names, text[:3])
 }
 
 func isDigit(b byte) bool        { return '0' <= b && b <= '9' }
