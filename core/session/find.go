@@ -145,8 +145,10 @@ func (h Homes) last(dir string) (string, error) {
 }
 
 // headerOf returns the header of the log at path, or the zero Header if it cannot be read.
-func headerOf(path string) Header {
-	r, err := openAny(path)
+func headerOf(path string) Header { return headerIn(path, "") }
+
+func headerIn(path, folder string) Header {
+	r, err := openAny(path, folder)
 	if err != nil {
 		return Header{}
 	}

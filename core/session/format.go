@@ -20,6 +20,7 @@ type Header struct {
 	ID              string `json:"id"`
 	CreatedAt       int64  `json:"createdAt"` // Unix milliseconds, like every time in a log
 	Cwd             string `json:"cwd,omitzero"`
+	ParentSession   string `json:"parentSession,omitzero"`
 	Origin          string `json:"origin,omitzero"`
 	SeedLength      int64  `json:"seedLength,omitzero"` // up to v1
 	IsSeeded        bool   `json:"isSeeded"`            // from v2

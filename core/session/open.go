@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -35,8 +36,11 @@ var (
 )
 
 // Open starts to read a log of any generation: compressed, plain, or the root log of dsh's export ZIP.
-func Open(path string) (*Reader, error) {
-	r, err := openAny(path)
+func Open(path string) (*Reader, error) { return openIn(path, "") }
+
+// openIn is Open for the log in one folder of an export.
+func openIn(path, folder string) (*Reader, error) {
+	r, err := openAny(path, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +53,7 @@ func Open(path string) (*Reader, error) {
 }
 
 // openAny reads a log's header, whatever its generation.
-func openAny(path string) (*Reader, error) {
+func openAny(path, folder string) (*Reader, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -63,7 +67,7 @@ func openAny(path string) (*Reader, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	r := &Reader{path: path, file: file}
+	r := &Reader{path: path, folder: folder, file: file}
 	if err := r.start(info.Size()); err != nil {
 		_ = file.Close()
 		return nil, err
@@ -75,7 +79,7 @@ func (r *Reader) start(size int64) error {
 	limit := MaxLine + MaxExpansion*size
 	input := bufio.NewReader(r.file)
 	if startsWith(input, zipMagic) {
-		entry, err := rootLog(r.file, size)
+		entry, err := exportedLog(r.file, size, r.folder)
 		if err != nil {
 			return notALog(r.path, err.Error())
 		}
@@ -102,21 +106,23 @@ func (r *Reader) start(size int64) error {
 	return nil
 }
 
-// rootLog opens the log at the top of an export. Those of subagents lie in folders.
-func rootLog(file io.ReaderAt, size int64) (io.Reader, error) {
+// exportedLog opens the log in a folder of an export. The session's own lies at the top.
+func exportedLog(file io.ReaderAt, size int64, folder string) (io.Reader, error) {
 	archive, err := zip.NewReader(file, size)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
 	for _, entry := range archive.File {
-		names = append(names, entry.Name)
+		if name, inside := strings.CutPrefix(entry.Name, folder); inside {
+			names = append(names, name)
+		}
 	}
 	name := highestLog(names)
 	if name == "" {
 		return nil, errors.New("the archive has no session.jsonl at its top")
 	}
-	return archive.Open(name)
+	return archive.Open(folder + name)
 }
 
 func startsWith(input *bufio.Reader, magic string) bool {

@@ -21,6 +21,7 @@ type Reader struct {
 	Problems []Problem
 
 	path     string
+	folder   string // of the log within an export ZIP, with its final slash
 	file     *os.File
 	frames   *frameReader // nil for a plain log
 	lines    *bufio.Scanner

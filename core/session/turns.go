@@ -21,6 +21,7 @@ type Log struct {
 // Turn is one run of the loop.
 type Turn struct {
 	Number    int
+	Started   int64
 	Inherited bool // copied from another session
 	ByDshkit  bool
 	ReadOnly  bool
@@ -46,6 +47,8 @@ type Result struct {
 	Text    string
 	IsError bool
 	Code    string
+	Time    int64
+	Meta    string   // JSON that the tool logged beside its text
 	Nested  []Result // of the calls that this one made
 }
 
@@ -56,8 +59,10 @@ const (
 )
 
 // ReadTurns reads the log at path. Any damage but a torn end is an error.
-func ReadTurns(path string) (*Log, error) {
-	r, err := Open(path)
+func ReadTurns(path string) (*Log, error) { return readTurnsIn(path, "") }
+
+func readTurnsIn(path, folder string) (*Log, error) {
+	r, err := openIn(path, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +98,7 @@ func (t *turnReader) follow(r *Reader, event Event) {
 	field := func(path string) gjson.Result { return gjson.GetBytes(event.Row, "data."+path) }
 	switch event.Type {
 	case typeTurnStart:
-		t.open = &Turn{Number: len(t.Turns) + 1, Inherited: event.Seq < t.Header.SeedLength, Messages: slices.Clone(t.given)}
+		t.open = &Turn{Number: len(t.Turns) + 1, Started: event.time(), Inherited: event.Seq < t.Header.SeedLength, Messages: slices.Clone(t.given)}
 		t.Turns = append(t.Turns, t.open)
 	case typeTurnEnd:
 		var logged row[turnEndData]
@@ -116,7 +121,10 @@ func (t *turnReader) follow(r *Reader, event Event) {
 	case "tool/code-dispatch", "tool/ptc-dispatch":
 		root := cmp.Or(field("rootCallId").Str, field("parentCallId").Str)
 		call := llm.ToolCall{Name: field("name").Str, Arguments: field("arguments").Raw}
-		t.nested[root] = append(t.nested[root], Result{Call: call, Dir: t.dir, Text: field("content.0.text").Str, IsError: field("isError").Bool()})
+		t.nested[root] = append(t.nested[root], Result{
+			Call: call, Dir: t.dir, Text: field("content.0.text").Str, IsError: field("isError").Bool(),
+			Time: event.time(), Meta: field("meta").Raw,
+		})
 	case typeUser, typeSteering:
 		t.addMessage(r, event, llm.User)
 	case typeAssistant:
@@ -127,6 +135,8 @@ func (t *turnReader) follow(r *Reader, event Event) {
 		t.addMessage(r, event, llm.Tool)
 	}
 }
+
+func (e Event) time() int64 { return gjson.GetBytes(e.Row, "time").Int() }
 
 func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
 	var logged row[messageData]
@@ -148,7 +158,7 @@ func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
 	case llm.Assistant:
 		t.addReply(llm.Reply{Message: message, Usage: statedUsage(event)}, by)
 	case llm.Tool:
-		t.addResult(message, gjson.GetBytes(event.Row, "data.error.code").Str)
+		t.addResult(message, event)
 	}
 }
 
@@ -172,14 +182,17 @@ func (t *turnReader) addReply(reply llm.Reply, by author) {
 	t.given = nil
 }
 
-func (t *turnReader) addResult(message llm.Message, code string) {
+func (t *turnReader) addResult(message llm.Message, event Event) {
 	if len(t.open.Steps) == 0 {
 		return
 	}
 	step := t.open.Steps[len(t.open.Steps)-1]
 	for i, call := range step.Reply.Message.Calls {
 		if call.ID == message.CallID && step.Results[i] == nil {
-			step.Results[i] = &Result{Call: call, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: code, Nested: t.nested[call.ID]}
+			step.Results[i] = &Result{
+				Call: call, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: gjson.GetBytes(event.Row, "data.error.code").Str,
+				Time: event.time(), Meta: gjson.GetBytes(event.Row, "data.meta").Raw, Nested: t.nested[call.ID],
+			}
 			delete(t.nested, call.ID)
 			return
 		}
