@@ -68,8 +68,13 @@ type Gap struct {
 // State says where a change stands.
 type State string
 
-// Applied is the state of a change that is on disk.
-const Applied State = "applied"
+// The states of a change.
+const (
+	Applied  State = "applied"  // on disk, or at least some of it
+	Held     State = "held"     // made in a private copy, and waiting for a decision
+	Rejected State = "rejected" // held, and then dropped
+	Undone   State = "undone"   // applied, and then all taken back
+)
 
 // File sums up what happened to one path.
 type File struct {

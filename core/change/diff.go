@@ -38,8 +38,12 @@ func IsBinary(data []byte) bool {
 // final "\r" and need not be valid UTF-8.
 func Diff(before, after []byte) []Hunk {
 	old, updated := splitLines(before), splitLines(after)
+	return hunksOf(old, updated, replacements(old, updated))
+}
+
+func hunksOf(old, updated []string, rest []replacement) []Hunk {
 	var hunks []Hunk
-	for rest := replacements(old, updated); len(rest) > 0; {
+	for len(rest) > 0 {
 		n := 1
 		for n < len(rest) && rest[n].oldFrom-rest[n-1].oldTo <= 2*contextLines {
 			n++
@@ -76,9 +80,14 @@ func newHunk(old, updated []string, group []replacement) Hunk {
 	}
 	h.add(" ", old[at:at+trail])
 	h.OldLines, h.NewLines = last.oldTo-first.oldFrom+lead+trail, last.newTo-first.newFrom+lead+trail
-	h.OldStart, h.NewStart = first.oldFrom-lead+min(h.OldLines, 1), first.newFrom-lead+min(h.NewLines, 1)
-	h.Header = fmt.Sprintf("@@ -%s +%s @@", lineRange(h.OldStart, h.OldLines), lineRange(h.NewStart, h.NewLines))
+	h.place(first.oldFrom-lead, first.newFrom-lead)
 	return h
+}
+
+// place numbers the hunk, given how many lines come before it on each side.
+func (h *Hunk) place(oldBefore, newBefore int) {
+	h.OldStart, h.NewStart = oldBefore+min(h.OldLines, 1), newBefore+min(h.NewLines, 1)
+	h.Header = fmt.Sprintf("@@ -%s +%s @@", lineRange(h.OldStart, h.OldLines), lineRange(h.NewStart, h.NewLines))
 }
 
 func (h *Hunk) add(prefix string, lines []string) {

@@ -34,7 +34,8 @@ type contentID struct {
 	hash [sha256.Size]byte
 }
 
-func (s *summary) add(edit Edit, restorable bool) {
+// add returns a way to get the edit's hunks without comparing it again.
+func (s *summary) add(edit Edit, restorable bool) (hunks func() []Hunk) {
 	before, after := edit.Before.data(), edit.After.data()
 	file := File{Path: edit.Path, Status: Modified, Binary: IsBinary(before) || IsBinary(after), Restorable: restorable, Omitted: edit.Omitted}
 	switch {
@@ -43,13 +44,17 @@ func (s *summary) add(edit Edit, restorable bool) {
 	case edit.After == nil:
 		file.Status, s.deleted = Deleted, s.identify(s.deleted, edit.Before)
 	}
+	var old, updated []string
 	if !file.Binary {
-		for _, r := range replacements(splitLines(before), splitLines(after)) {
-			file.Added += r.newTo - r.newFrom
-			file.Removed += r.oldTo - r.oldFrom
-		}
+		old, updated = splitLines(before), splitLines(after)
+	}
+	found := replacements(old, updated)
+	for _, r := range found {
+		file.Added += r.newTo - r.newFrom
+		file.Removed += r.oldTo - r.oldFrom
 	}
 	s.all = append(s.all, file)
+	return func() []Hunk { return hunksOf(old, updated, found) }
 }
 
 func (s *summary) identify(list []identified, v *Version) []identified {
