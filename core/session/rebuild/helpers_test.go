@@ -59,16 +59,17 @@ func overwrite(path, text string, hunks ...string) call {
 	return call{name: "write", args: object{"file_path": path, "content": text}, text: "<content>\nUpdated file\n</content>", meta: diffs(path, hunks...)}
 }
 
-func edit(path, old, updated string, hunks ...string) call {
-	return call{name: "edit", args: object{"file_path": path, "old_string": old, "new_string": updated}, meta: diffs(path, hunks...)}
+// edit and read work on the file f.
+func edit(old, updated string, hunks ...string) call {
+	return call{name: "edit", args: object{"file_path": "f", "old_string": old, "new_string": updated}, meta: diffs("f", hunks...)}
 }
 
-func read(path string, total int, lines ...string) call {
+func read(total int, lines ...string) call {
 	var window []object
 	for i, line := range lines {
 		window = append(window, object{"number": i + 1, "text": line})
 	}
-	return call{name: "read", args: object{"file_path": path}, meta: object{"offset": 1, "lines": window, "totalLines": total}}
+	return call{name: "read", args: object{"file_path": "f"}, meta: object{"offset": 1, "lines": window, "totalLines": total}}
 }
 
 func patch(body string) call {

@@ -21,8 +21,8 @@ func TestTurnChanges(t *testing.T) {
 		noNumbers  = "no line numbers"
 		noLineEnds = "not its line ends"
 	)
-	six := edit("f", "6", "six", "3\n4\n5\n6\n7\n8\n9", "3\n4\n5\nsix\n7\n8\n9")
-	edited, whole := strings.Replace(nine, "6", "six", 1), read("f", 9, strings.Fields(nine)...)
+	six := edit("6", "six", "3\n4\n5\n6\n7\n8\n9", "3\n4\n5\nsix\n7\n8\n9")
+	edited, whole := strings.Replace(nine, "6", "six", 1), read(9, strings.Fields(nine)...)
 	bash, editor := call{name: "bash"}, func(args object) call { return call{name: "str_replace_editor", args: args} }
 	program := func(calls ...call) call { return call{name: "run_code", nested: calls, failed: true} }
 	failed := create("g", "x")
@@ -34,35 +34,35 @@ func TestTurnChanges(t *testing.T) {
 	}{
 		"no base":           {calls: []call{six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
 		"complete read":     {calls: []call{whole, six}, note: noLineEnds, want: []string{"1 modified f " + numbered}},
-		"partial read":      {calls: []call{read("f", 10, strings.Fields(nine)...), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
-		"read of cut line":  {calls: []call{read("f", 9, append([]string{"1... (line truncated to 1 chars)"}, strings.Fields(nine)[1:]...)...), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
-		"outdated read":     {calls: []call{whole, bash, read("f", 10, "0"), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
-		"contradicted read": {calls: []call{read("f", 1, "6"), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
+		"partial read":      {calls: []call{read(10, strings.Fields(nine)...), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
+		"read of cut line":  {calls: []call{read(9, append([]string{"1... (line truncated to 1 chars)"}, strings.Fields(nine)[1:]...)...), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
+		"outdated read":     {calls: []call{whole, bash, read(10, "0"), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
+		"contradicted read": {calls: []call{read(1, "6"), six}, note: noNumbers, want: []string{"1 modified f @@" + body}},
 		"read and disk":     {calls: []call{whole, six}, disk: edited, want: []string{"1 modified f = " + numbered}},
 		"disk after":        {calls: []call{six}, disk: edited, note: "as it is now", want: []string{"1 modified f = " + numbered}},
 		"disk before":       {calls: []call{six}, disk: nine, note: "as it is now", want: []string{"1 modified f = " + numbered}},
 		"disk with BOM":     {calls: []call{six}, disk: "\ufeff" + edited, note: noLineEnds, want: []string{"1 modified f " + numbered}},
 		"disk differs":      {calls: []call{six}, disk: strings.Replace(edited, "8", "x", 1), note: noNumbers, want: []string{"1 modified f @@" + body}},
 		"disk fits twice":   {calls: []call{six}, disk: edited + edited, note: noNumbers, want: []string{"1 modified f @@" + body}},
-		"disk goes on":      {calls: []call{edit("f", "a", "b", "a", "b")}, disk: "b\nc\n", note: noNumbers, want: []string{"1 modified f @@|-a|+b"}},
-		"disk with CRLF":    {calls: []call{edit("f", "a", "b", "a", "b")}, disk: "b\r\n", note: "as it is now", want: []string{"1 modified f = @@ -1 +1 @@|-a\r|+b\r"}},
-		"net change":        {calls: []call{create("./d/../f", "a\n"), edit("f", "a", "b", "a", "b")}, want: []string{"1 added f = @@ -0,0 +1 @@|+b"}},
-		"changed back":      {calls: []call{edit("f", "a", "b", "a", "b"), edit("f", "b", "a", "b", "a")}, disk: "a\n"},
+		"disk goes on":      {calls: []call{edit("a", "b", "a", "b")}, disk: "b\nc\n", note: noNumbers, want: []string{"1 modified f @@|-a|+b"}},
+		"disk with CRLF":    {calls: []call{edit("a", "b", "a", "b")}, disk: "b\r\n", note: "as it is now", want: []string{"1 modified f = @@ -1 +1 @@|-a\r|+b\r"}},
+		"net change":        {calls: []call{create("./d/../f", "a\n"), edit("a", "b", "a", "b")}, want: []string{"1 added f = @@ -0,0 +1 @@|+b"}},
+		"changed back":      {calls: []call{edit("a", "b", "a", "b"), edit("b", "a", "b", "a")}, disk: "a\n"},
 		"overwrite":         {calls: []call{overwrite("f", "b\n", "a", "b")}, note: noLineEnds, want: []string{"1 modified f @@ -1 +1 @@|-a|+b"}},
 		"blind overwrite":   {calls: []call{overwrite("f", "b\n")}, note: "not in the log", want: []string{"1 modified f not-logged"}},
 		"failed":            {calls: []call{failed, program(failed)}},
 		"shell and MCP":     {calls: []call{{name: "mcp__db__run"}, program(bash), bash}, note: "Calls of bash, mcp__db__run may have changed more"},
 		"lost subagent":     {calls: []call{{name: "subagent"}}, note: "log was not found"},
 		"outside":           {calls: []call{create("/elsewhere/f", "a")}, want: []string{"1 added /elsewhere/f outside"}},
-		"nested":            {calls: []call{program(create("f", "a\n"), edit("f", "a", "b"))}, want: []string{"1 added f = @@ -0,0 +1 @@|+b"}},
-		"nested past shell": {calls: []call{create("f", "a\n"), bash, program(edit("f", "a", "b"))}, note: noNumbers, want: []string{"1 added f @@|+a @@|-a|+b"}},
-		"unknown last line": {calls: []call{read("f", 1, "a"), program(edit("f", "a", "b\n"))}, note: noNumbers, want: []string{"1 modified f @@|-a|+b"}},
+		"nested":            {calls: []call{program(create("f", "a\n"), edit("a", "b"))}, want: []string{"1 added f = @@ -0,0 +1 @@|+b"}},
+		"nested past shell": {calls: []call{create("f", "a\n"), bash, program(edit("a", "b"))}, note: noNumbers, want: []string{"1 added f @@|+a @@|-a|+b"}},
+		"unknown last line": {calls: []call{read(1, "a"), program(edit("a", "b\n"))}, note: noNumbers, want: []string{"1 modified f @@|-a|+b"}},
 		"insert": {
 			calls: []call{create("f", "a\nc\n"), editor(object{"command": "insert", "path": "f", "insert_line": 1, "new_str": "b"})},
 			want:  []string{"1 added f = @@ -0,0 +1,3 @@|+a|+b|+c"},
 		},
 		"patch moves": {
-			calls: []call{read("f", 2, "a", "b"), patch("*** Update File: f\n*** Move to: g\n@@\n a\n-b\n+c\n*** Delete File: h\n")},
+			calls: []call{read(2, "a", "b"), patch("*** Update File: f\n*** Move to: g\n@@\n a\n-b\n+c\n*** Delete File: h\n")},
 			note:  "h: what it held", want: []string{"1 renamed f>g @@ -1,2 +1,2 @@| a|-b|+c", "1 deleted h not-logged"},
 		},
 		"added and deleted": {calls: []call{patch("*** Add File: f\n+a\n"), patch("*** Delete File: f\n")}},
@@ -91,7 +91,7 @@ func TestSubagentsBelongToTheParentsTurn(t *testing.T) {
 	forked["isSeeded"] = true
 	logs := map[string]string{
 		"p":      logOf(object{"id": "p", "cwd": "/w"}, first, []call{{name: "subagent"}}),
-		"forked": logOf(forked, []call{create("inherited", "")}, []call{edit("f", "a", "b", "a", "b")}),
+		"forked": logOf(forked, []call{create("inherited", "")}, []call{edit("a", "b", "a", "b")}),
 		"deep":   logOf(child("deep", "forked", 1200), []call{create("g", "")}),
 		"other":  logOf(child("other", "q", 1200), []call{create("stranger", "")}),
 		"user":   logOf(object{"id": "user", "cwd": "/w", "parentSession": "p"}, []call{create("fork", "")}),
@@ -124,14 +124,14 @@ func TestWhatIsClaimedIsTrue(t *testing.T) {
 		for range rapid.IntRange(1, 3).Draw(r, "turns") {
 			text := versions[len(versions)-1]
 			old, updated := rapid.SampledFrom([]string{"a", "b\n", "z", "c\nc"}).Draw(r, "old"), rapid.SampledFrom([]string{"", "x", "a\ny\n"}).Draw(r, "new")
-			next, c := strings.ReplaceAll(text, old, updated), edit("f", old, updated)
+			next, c := strings.ReplaceAll(text, old, updated), edit(old, updated)
 			if next == text {
 				continue
 			}
 			c.args["replace_all"], c.meta = true, diffs("f", sides(text, next)...)
 			calls := []call{c}
 			if rapid.Bool().Draw(r, "read") {
-				calls = []call{read("f", len(splitLines(text)), splitLines(text)...), c}
+				calls = []call{read(len(splitLines(text)), splitLines(text)...), c}
 			}
 			versions, turns = append(versions, next), append(turns, calls)
 		}
