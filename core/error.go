@@ -45,9 +45,10 @@ const (
 	ContextWindow Code = "context_window"
 	Loop          Code = "loop"
 
-	IO        Code = "io"
-	NoSandbox Code = "no_sandbox"
-	Internal  Code = "internal"
+	IO         Code = "io"
+	NoSandbox  Code = "no_sandbox"
+	Internal   Code = "internal"
+	GateFailed Code = "gate_failed"
 
 	Timeout     Code = "timeout"
 	Interrupted Code = "interrupted"
