@@ -216,7 +216,7 @@ func TestMCPBehindRealDsh(t *testing.T) {
       name: '@deepseek-ai/dsh-mcp-client'
       config: {serverName: everything, transport: stdio, command: dshkit, failOnStartupError: true, args: `+string(args)+"}\n")
 		dsh = slices.Insert(dsh, len(dsh)-1, "--patch", r.path("../mcp.yml"))
-		r.contains(r.proxied(0, slices.Concat(strings.Fields(mode), []string{file}, dsh)...).stdout.String(), "Done.")
+		r.contains(r.proxied(slices.Concat(strings.Fields(mode), []string{file}, dsh)...).stdout.String(), "Done.")
 	}
 	first, dsh := dshRig(t, step(call("mcp__everything__get-sum", "a", 40, "b", 2), call("mcp__everything__echo", "message", "hi")), done)
 	file := first.path("../sum.jsonl")
