@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/fatih/color"
 	"github.com/go-json-experiment/json"
@@ -20,6 +19,7 @@ import (
 type stream struct {
 	terminal bool
 	colored  bool
+	light    bool // its background is light
 	escapes  bool // control characters are shown, not sent
 
 	onFailure func(error)
@@ -35,7 +35,8 @@ func newStream(to io.Writer, when string, vars core.Vars) *stream {
 	terminal := isTerminal(to)
 	auto := terminal && vars.Get("NO_COLOR") == "" && vars.Get("TERM") != "dumb"
 	colored := when == "always" || when != "never" && auto
-	return &stream{to: to, terminal: terminal, colored: colored, escapes: terminal || colored, onFailure: func(error) {}}
+	light := strings.HasSuffix(vars.Get("COLORFGBG"), ";15") || strings.HasSuffix(vars.Get("COLORFGBG"), ";7")
+	return &stream{to: to, terminal: terminal, colored: colored, light: light, escapes: terminal || colored, onFailure: func(error) {}}
 }
 
 func isTerminal(readerOrWriter any) bool {
@@ -106,18 +107,7 @@ func (s *stream) clean(text string) string {
 	if !s.escapes {
 		return text
 	}
-	var shown strings.Builder
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		switch {
-		case r == '\n' || r == '\t' || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r):
-			shown.WriteRune(r)
-		case r < ' ':
-			fmt.Fprintf(&shown, `\x%02x`, r)
-		default:
-			fmt.Fprintf(&shown, `\u%04x`, r)
-		}
-	}
-	return shown.String()
+	return core.Printable(strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
 type painted struct {

@@ -2,34 +2,20 @@ package commands
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/fatih/color"
-	"golang.org/x/text/width"
 
+	"dshkit/core"
 	"dshkit/core/change"
 )
 
-// counted gives "1 step" or "12,345 steps".
-func counted(n int, noun string) string {
-	digits := strconv.Itoa(n)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	if n != 1 {
-		noun += "s"
-	}
-	return digits + " " + noun
-}
+func counted(n int, noun string) string { return core.Counted(n, noun) }
 
 // clip shortens a line to fit in so many columns of a terminal.
 func clip(line string, columns int) string {
 	for at, r := range line {
-		if columns--; width.LookupRune(r).Kind() == width.EastAsianWide || width.LookupRune(r).Kind() == width.EastAsianFullwidth {
-			columns--
-		}
-		if columns < 1 {
+		if columns -= core.Columns(string(r)); columns < 1 {
 			return line[:at] + "…"
 		}
 	}

@@ -67,14 +67,22 @@ func hash(a, b, c byte) uint16 {
 }
 
 // Text replaces each secret in text by a marker, [REDACTED:name].
-func (r *Redactor) Text(text string) string {
+func (r *Redactor) Text(text string) string { return r.replace(text, false) }
+
+// Lines is Text for numbered lines: a secret that spans several leaves a marker on each.
+func (r *Redactor) Lines(text string) string { return r.replace(text, true) }
+
+func (r *Redactor) replace(text string, keepLines bool) string {
 	// Taking one secret out can lay bare another that was glued to it.
 	for findings := r.Find(text); len(findings) > 0; findings = r.Find(text) {
 		var redacted strings.Builder
 		done := 0
 		for _, finding := range findings {
 			redacted.WriteString(text[done:finding.Offset])
-			redacted.WriteString(markerOpening + finding.Name + "]")
+			marker := markerOpening + finding.Name + "]"
+			if redacted.WriteString(marker); keepLines {
+				redacted.WriteString(strings.Repeat("\n"+marker, strings.Count(text[finding.Offset:finding.end], "\n")))
+			}
 			done = finding.end
 		}
 		redacted.WriteString(text[done:])

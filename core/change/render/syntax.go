@@ -1,0 +1,162 @@
+package render
+
+import "strings"
+
+// A mark says how one byte is shown: a kind of token, perhaps with emphasis.
+type mark uint8
+
+const (
+	plain mark = iota
+	comment
+	quoted
+	constant
+	keyword
+	name // of a function, a key or a tag
+	tokenKinds
+
+	emphasis mark = 1 << 3
+)
+
+// A language is as much of a grammar as it takes to colour comments, strings and words.
+type language struct {
+	regions  []region
+	keywords string // separated by spaces
+	anyCase  bool   // of keywords
+	numbers  bool
+	inWords  string // punctuation that words may hold
+	// A word is a name if it stands right before one of namedBy, or right after one of namedAfter.
+	namedBy, namedAfter string
+}
+
+// A region is a comment or a string. The first one that fits wins.
+type region struct {
+	open, close string // with no close, it ends with its line
+	mark        mark
+	rules       regionRules
+}
+
+type regionRules uint8
+
+const (
+	escapes   regionRules = 1 << iota // a backslash hides the next byte
+	multiline                         // else it is no region unless its line closes it
+	apart                             // it opens only outside a word, unlike the # of $# or the ' of it's
+	oneRune                           // it holds one character, unlike Rust's 'a
+	lineStart                         // it opens only in the first column
+)
+
+// A highlighter colours a text in one pass, so no input can make it slow.
+type highlighter struct {
+	*language
+	words       map[string]mark
+	opens, word [256]bool
+}
+
+func newHighlighter(l *language) *highlighter {
+	h := &highlighter{language: l, words: map[string]mark{}}
+	for word := range strings.FieldsSeq(l.keywords) {
+		h.words[word] = keyword
+	}
+	if l.numbers {
+		for word := range strings.FieldsSeq("true false null nil undefined True False None NULL nullptr") {
+			h.words[word] = constant
+		}
+	}
+	for _, r := range l.regions {
+		h.opens[r.open[0]] = true
+	}
+	for b := range h.word {
+		h.word[b] = isWordByte(byte(b)) || b >= 0x80 || strings.IndexByte(l.inWords, byte(b)) >= 0
+	}
+	return h
+}
+
+func isWordByte(b byte) bool { return b == '_' || isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'z' }
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+// highlight sets the mark of each byte of text.
+func (h *highlighter) highlight(text string, marks []mark) {
+	unclosedUntil := make([]int, len(h.regions))
+	for at := 0; at < len(text); {
+		end, m := at+1, plain
+		if h.opens[text[at]] {
+			end, m = h.regionAt(text, at, unclosedUntil)
+		}
+		if m == plain && h.word[text[at]] {
+			end, m = h.wordAt(text, at)
+		}
+		if m != plain {
+			for i := at; i < end; i++ {
+				marks[i] = m
+			}
+		}
+		at = end
+	}
+}
+
+// regionAt notes how far it searched in vain, so that a line of open quotes is searched once.
+func (h *highlighter) regionAt(text string, at int, unclosedUntil []int) (int, mark) {
+	for i, r := range h.regions {
+		switch {
+		case !strings.HasPrefix(text[at:], r.open), at < unclosedUntil[i]:
+			continue
+		case at > 0 && r.rules&lineStart != 0 && text[at-1] != '\n':
+			continue
+		case at > 0 && r.rules&apart != 0 && (h.word[text[at-1]] || strings.IndexByte(`${/\`, text[at-1]) >= 0):
+			continue
+		}
+		end, closed := r.end(text, at+len(r.open))
+		if !closed {
+			unclosedUntil[i] = end
+		} else if r.mark == quoted && h.namedBy != "(" && h.isName(text, at, end) {
+			return end, name
+		} else {
+			return end, r.mark
+		}
+	}
+	return at + 1, plain
+}
+
+func (r region) end(text string, from int) (end int, closed bool) {
+	for at := from; at < len(text); at++ {
+		switch b := text[at]; {
+		case b == '\\' && r.rules&escapes != 0:
+			at++
+		case r.close != "" && b == r.close[0] && strings.HasPrefix(text[at:], r.close):
+			return at + len(r.close), true
+		case b == '\n' && r.rules&multiline == 0:
+			return at, r.close == ""
+		case r.rules&oneRune != 0 && at > from && b < 0x80 && text[from] != '\\':
+			return at, false
+		}
+	}
+	return len(text), r.close == "" || r.rules&multiline != 0
+}
+
+func (h *highlighter) wordAt(text string, at int) (int, mark) {
+	number, end := h.numbers && isDigit(text[at]), at+1
+	for end < len(text) && (h.word[text[end]] || number && text[end] == '.') {
+		end++
+	}
+	word := text[at:end]
+	if h.anyCase {
+		word = strings.ToLower(word)
+	}
+	if number {
+		return end, constant
+	} else if m := h.words[word]; m != plain && (at == 0 || text[at-1] != '.') {
+		return end, m
+	} else if h.isName(text, at, end) {
+		return end, name
+	}
+	return end, plain
+}
+
+func (h *highlighter) isName(text string, at, end int) bool {
+	if h.namedBy == "=" && strings.HasPrefix(text[end:], " =") {
+		return true
+	}
+	return end < len(text) && strings.IndexByte(h.namedBy, text[end]) >= 0 && !strings.HasPrefix(text[end:], "://") ||
+		at > 0 && h.namedAfter != "" && strings.IndexByte(h.namedAfter, text[at-1]) >= 0
+}

@@ -1,0 +1,61 @@
+package core
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+// Printable spells out whatever could steer a terminal or reorder what it shows,
+// and bytes that are not UTF-8. Newlines and tabs stay.
+func Printable(text string) string {
+	at := 0
+	for at < len(text) && (' ' <= text[at] && text[at] <= '~' || text[at] == '\t') {
+		at++
+	}
+	if at == len(text) {
+		return text
+	}
+	var shown strings.Builder
+	for shown.WriteString(text[:at]); at < len(text); {
+		r, size := utf8.DecodeRuneInString(text[at:])
+		switch {
+		case r < ' ' && r != '\n' && r != '\t', r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&shown, `\x%02x`, text[at])
+		case r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
+			fmt.Fprintf(&shown, `\u%04x`, r)
+		default:
+			shown.WriteRune(r)
+		}
+		at += size
+	}
+	return shown.String()
+}
+
+// Columns is how much of a terminal's line text takes up.
+func Columns(text string) (columns int) {
+	for _, r := range text {
+		if columns++; r >= utf8.RuneSelf {
+			if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+				columns++
+			}
+		}
+	}
+	return columns
+}
+
+// Counted gives "1 step" or "12,345 steps".
+func Counted(n int, noun string) string {
+	digits := strconv.Itoa(n)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	if n != 1 {
+		noun += "s"
+	}
+	return digits + " " + noun
+}
