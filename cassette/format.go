@@ -50,18 +50,25 @@ type Entry struct {
 // runEntry is what the user asked for.
 type runEntry struct {
 	Entry
-	Workspace     string       `json:"workspace"` // relative to the cassette's folder
-	Task          string       `json:"task"`
-	Model         string       `json:"model"`
-	Effort        llm.Effort   `json:"effort,omitempty"`
-	ContextWindow int          `json:"contextWindow,omitzero"`
-	MaxSteps      int          `json:"maxSteps"`
-	TimeoutMs     int64        `json:"timeoutMs"`
-	ReadOnly      bool         `json:"readOnly,omitzero"`
-	ByOrder       bool         `json:"byOrder,omitzero"` // as if played with --match order
-	Effects       effectsKnown `json:"effects,omitempty"`
-	Outputs       []string     `json:"outputs,omitempty"`
-	History       []utterance  `json:"history,omitempty"`
+	Workspace     string             `json:"workspace"` // relative to the cassette's folder
+	Task          string             `json:"task"`
+	Attachments   []agent.Attachment `json:"attachments,omitempty"`
+	Model         string             `json:"model"`
+	Effort        llm.Effort         `json:"effort,omitempty"`
+	ContextWindow int                `json:"contextWindow,omitzero"`
+	MaxSteps      int                `json:"maxSteps"`
+	TimeoutMs     int64              `json:"timeoutMs"`
+	ReadOnly      bool               `json:"readOnly,omitzero"`
+	Gated         bool               `json:"gated,omitzero"`
+	ByOrder       bool               `json:"byOrder,omitzero"` // as if played with --match order
+	Effects       effectsKnown       `json:"effects,omitempty"`
+	Outputs       []string           `json:"outputs,omitempty"`
+	History       []utterance        `json:"history,omitempty"`
+}
+
+// spec is what a replay must ask for again.
+func (e runEntry) spec() agent.Spec {
+	return agent.Spec{Prompt: e.Task, Attachments: e.Attachments, Model: e.Model, Effort: e.Effort}
 }
 
 // effectsKnown says how much an imported run knows of what it did to files. Empty: each call's effect.

@@ -89,7 +89,13 @@ func (c *Cassette) startOf(i int) netEdits {
 
 // Complete fills in from the recording what spec leaves open, for the workspace of task.
 func (r *Run) Complete(spec agent.Spec, task agent.Task) agent.Spec {
-	spec.Prompt = cmp.Or(spec.Prompt, PlacesOf(task).Expand(r.start.Task))
+	places := PlacesOf(task)
+	if spec.Prompt == "" && len(spec.Attachments) == 0 {
+		for _, attached := range r.start.Attachments {
+			spec.Attachments = append(spec.Attachments, agent.Attachment{Name: attached.Name, Text: places.Expand(attached.Text)})
+		}
+	}
+	spec.Prompt = cmp.Or(spec.Prompt, places.Expand(r.start.Task))
 	spec.Model = cmp.Or(spec.Model, r.start.Model)
 	spec.Effort = cmp.Or(spec.Effort, r.start.Effort)
 	spec.ContextWindow = cmp.Or(spec.ContextWindow, r.start.ContextWindow)

@@ -45,7 +45,7 @@ func (p *player) checkRequest(recorded step, request llm.Request) error {
 	}
 	if recorded.Step == 1 && recorded.Lane == mainLane {
 		start := p.run.start
-		describeStart(was, agent.Spec{Prompt: start.Task, Model: start.Model, Effort: start.Effort}, start.History)
+		describeStart(was, start.spec(), start.History)
 		describeStart(now, p.task.Spec, dialogue(p.task.History))
 	}
 	if where, diff, differs := p.matcher.Difference(was, now); differs {
@@ -76,6 +76,9 @@ func describeStart(parts map[string]string, spec agent.Spec, history []utterance
 		fmt.Fprintf(&earlier, "%s: %s\n", said.Role, said.Text)
 	}
 	parts["the task"] = strings.TrimSpace(spec.Prompt)
+	for i, attached := range spec.Attachments {
+		parts[fmt.Sprintf("attachment %d", i+1)] = attached.Name + "\n" + attached.Text
+	}
 	parts["the earlier turns"] = earlier.String()
 	parts["--model"] = spec.Model
 	parts["--effort"] = string(spec.Effort)

@@ -26,7 +26,7 @@ func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 		if err != nil {
 			return agent.Output{}, err
 		}
-		if p.live.matches(call.Name) {
+		if p.live.matches(call.Name) && recorded.Code != agent.GateRejected { // no gate is here to roll it back
 			return p.callLive(ctx, live, call, recorded)
 		}
 		p.files.replayed(recorded)

@@ -101,6 +101,9 @@ func record(ctx context.Context, task agent.Task, next agent.Runner) (*take, age
 	for output := range t.outputs {
 		t.lastDenied = t.lastDenied[len(output.Denied):]
 	}
+	if task.Gate != nil { // what it has not accepted never left the copy
+		return t, result, err
+	}
 	var stepErr error
 	if t.lastEdits, stepErr = task.Changes.Step(context.WithoutCancel(ctx)); stepErr != nil {
 		return nil, result, stepErr

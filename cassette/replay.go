@@ -64,7 +64,7 @@ func (s StandIn) choose(task agent.Task) (*Run, error) {
 	var fitting []int
 	for i, run := range s.Cassette.Runs {
 		was, now := map[string]string{}, map[string]string{}
-		describeStart(was, agent.Spec{Prompt: run.start.Task, Model: run.start.Model, Effort: run.start.Effort}, run.start.History)
+		describeStart(was, run.start.spec(), run.start.History)
 		describeStart(now, run.Complete(task.Spec, task), dialogue(task.History))
 		if _, _, differs := matcher.Difference(was, now); !differs || s.Playback.ByOrder {
 			fitting = append(fitting, i)
@@ -101,6 +101,9 @@ func (p *player) standIn(ctx context.Context, task agent.Task, next agent.Runner
 
 // checkReplayable refuses, before the first step, a run whose changes cannot all be made here.
 func (p *player) checkReplayable() error {
+	if p.task.Spec.Gated && !p.run.start.Gated {
+		return core.Errorf(core.NotReplayable, "no gate has seen the recorded changes, and a replay runs none").WithHint("record it with --gate, or replay it with --hold")
+	}
 	if p.run.start.Effects != "" {
 		if err := p.checkImported(); err != nil {
 			return err

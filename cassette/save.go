@@ -60,7 +60,10 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Task:      places.Hide(spec.Prompt),
 		Model:     spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
-		ReadOnly: t.task.Grant.Permission == core.ReadOnly, ByOrder: t.byOrder, Effects: t.effects,
+		ReadOnly: t.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, ByOrder: t.byOrder, Effects: t.effects,
+	}
+	for _, attached := range spec.Attachments {
+		entry.Attachments = append(entry.Attachments, agent.Attachment{Name: attached.Name, Text: places.hideInFile(attached.Text)})
 	}
 	for _, output := range t.task.Outputs {
 		// Cassettes are known by their content, whatever they are renamed to.

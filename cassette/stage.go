@@ -11,7 +11,6 @@ import (
 
 	"dshkit/core/agent"
 	"dshkit/core/change"
-	"dshkit/core/tree"
 )
 
 // stage is a private copy of the workspace, set back to where a recorded run began.
@@ -43,8 +42,7 @@ func newStage(ctx context.Context, task agent.Task, cassette *Cassette, live Liv
 	}
 	var mu sync.Mutex
 	skip := func(path string) bool {
-		// Python's bytecode holds the paths of the original files, and pytest would print and read those.
-		if !slices.Contains(outputs, path) && !isCassette(path) && filepath.Base(path) != "__pycache__" {
+		if !slices.Contains(outputs, path) && !isCassette(path) && !agent.IsBytecode(path) {
 			return false
 		}
 		mu.Lock()
@@ -52,14 +50,11 @@ func newStage(ctx context.Context, task agent.Task, cassette *Cassette, live Liv
 		s.leftOut[filepath.Base(path)] = true
 		return true
 	}
-	// The copy keeps the project's name, which tools such as npm print.
-	dest := filepath.Join(s.scratch, "copy", filepath.Base(tree.ProjectRoot(task.Root)))
-	if task.Dir, err = change.Copy(ctx, task.Root, dest, change.CopyOptions{Vars: task.Grant.Vars, Home: task.Grant.Home, Skip: skip}); err != nil {
+	if task, err = task.InCopy(ctx, change.NewStore(s.scratch), skip); err != nil {
 		return nil, err
 	}
-	task.Temp, task.Files = filepath.Join(s.scratch, "tmp"), agent.FilesOf(task.Dir)
-	// A store of its own: what happens to a copy is no change of the user's.
-	task.Changes = change.NewStore(filepath.Join(s.scratch, "state")).Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
+	task.Temp = filepath.Join(s.scratch, "tmp")
+	task.Changes = task.Copy.Scratch().Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
 	s.task = task
 	for _, run := range cassette.Runs {
 		if err := s.removeRemade(run, live); err != nil {
@@ -138,6 +133,7 @@ func (s *stage) rewind(ctx context.Context, files netEdits) (drifted []string, e
 func (s *stage) remove() error {
 	if s.task.Changes != nil {
 		_ = s.task.Changes.Close() // its store goes with the folder
+		_ = s.task.Copy.Remove()
 	}
 	return change.RemoveCopy(s.scratch)
 }

@@ -74,7 +74,7 @@ func (c *Cassette) Transcripts() []*Transcript {
 func (c *Cassette) transcript(run *Run, steps int, whole bool) *Transcript {
 	start := run.start
 	told := &Transcript{
-		Task: start.Task, Model: start.Model, Effort: start.Effort, ReadOnly: start.ReadOnly,
+		Task: start.spec().Message(), Model: start.Model, Effort: start.Effort, ReadOnly: start.ReadOnly,
 		ByOrder: start.ByOrder, History: start.History, Effects: cmp.Or(string(start.Effects), "each-call"),
 	}
 	if run == c.Runs[0] {

@@ -109,7 +109,9 @@ func (t *trial) checkRecordable(run *Run) error {
 		reason = "it holds several runs, each of which builds on the last"
 	case run.start.Effects == effectsUnknown:
 		reason = "it does not know what the run did to files, so they cannot be set back"
-	case redact.HasMarker(run.start.Task):
+	case run.start.Gated:
+		reason = "it was recorded with a gate"
+	case redact.HasMarker(run.start.spec().Message()):
 		reason = "a secret was taken out of its task"
 	default:
 		return nil

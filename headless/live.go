@@ -52,17 +52,24 @@ func estimateTokens(request llm.Request) int {
 }
 
 func builtInTools(task agent.Task) *tools.Box {
+	original := ""
+	if task.Copy != nil {
+		original = task.Copy.Original
+	}
 	return tools.New(tools.Config{
 		Dir:        task.Dir,
+		Redirect:   task.Redirect,
+		Gate:       task.Gate,
 		Vars:       task.Grant.Vars,
 		Changes:    task.Changes,
 		Effects:    task.Tap != nil,
-		Hidden:     task.Outputs,
+		Hidden:     task.OwnFiles(),
 		Permission: task.Grant.Permission,
 		Home:       task.Grant.Home,
 		Sandbox: sandbox.New(sandbox.Policy{
 			Mode:      task.Grant.Permission,
 			Workspace: task.Dir,
+			Original:  original,
 			AddDirs:   task.Grant.AddDirs,
 			Temp:      task.Temp,
 			Cache:     task.CacheDir(),

@@ -26,7 +26,7 @@ func opening(task agent.Task, instructions []llm.Message) []llm.Message {
 	if facts := runtimeFacts(task); facts != lastFrom(llm.FromRuntime, task.History) {
 		messages = append(messages, llm.Message{Role: llm.User, Source: llm.FromRuntime, Text: facts})
 	}
-	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Prompt})
+	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Message()})
 }
 
 // runtimeFacts leaves out the date, which would end the cached prefix every day.
@@ -38,8 +38,15 @@ func runtimeFacts(task agent.Task) string {
 	case core.WorkspaceWrite:
 		writable = "only in " + strings.Join(append([]string{"the workspace (but not .git)", "$TMPDIR"}, task.Grant.AddDirs...), ", ")
 	}
-	return fmt.Sprintf("Workspace: %s (%s). Relative paths start there. You can write %s. Run `date` if you need today's date.",
+	facts := fmt.Sprintf("Workspace: %s (%s). Relative paths start there. You can write %s. Run `date` if you need today's date.",
 		task.Dir, runtime.GOOS, writable)
+	if task.Copy != nil {
+		facts += fmt.Sprintf(" The workspace is a private copy of %s: run commands in the copy, and write its path into no file.", task.Root)
+	}
+	if task.Gate != nil {
+		facts += " A reviewer accepts or rejects what each call changes. No process outlives its call, so there are no background jobs."
+	}
+	return facts
 }
 
 func lastFrom(source llm.Source, history []llm.Message) string {

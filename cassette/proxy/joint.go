@@ -72,6 +72,15 @@ func (j *Joint) Record(next agent.Runner) agent.Runner {
 	}
 }
 
+// Outside returns vars for a program that a replay will not start, and that so must not join the cassette.
+func (j *Joint) Outside(vars core.Vars) core.Vars {
+	const endpoint = "DEEPSEEK_BASE_URL"
+	if suffix, ours := strings.CutPrefix(vars.Get(endpoint), j.url); ours {
+		vars = vars.With(endpoint + "=" + j.upstream(suffix))
+	}
+	return vars.Without(func(name string) bool { return name == jointVariable })
+}
+
 func (j *Joint) upstream(suffix string) string {
 	if base := strings.TrimSuffix(j.Upstream, "/"); !strings.HasSuffix(base, suffix) {
 		return base + suffix

@@ -30,6 +30,9 @@ type Task struct {
 	Dir  string // where tools work: Root, or a private copy of it
 	Temp string // the run's private temporary folder, made on first use and removed at the end
 
+	Copy *change.PrivateCopy // nil if Dir is Root
+	Gate Gate                // nil: every call lands as it is made
+
 	Outputs []string // files that the run itself writes, such as its cassette: no part of its change
 
 	Files   Files
@@ -47,10 +50,12 @@ type Task struct {
 // Spec is what the user asks for. It can be stored, and so grants nothing.
 type Spec struct {
 	Prompt        string
+	Attachments   []Attachment
 	Model         string
 	Effort        llm.Effort
 	ContextWindow int // in tokens; 0 leaves it to the server
 	Limits        Limits
+	Gated         bool // no change may land that a gate has not accepted
 }
 
 // Limits stop a run. The limit on cost belongs to the Budget.

@@ -37,11 +37,7 @@ const (
 // it has a git directory of its own that borrows the original's objects.
 func Copy(ctx context.Context, dir, dest string, opts CopyOptions) (copyOfDir string, err error) {
 	dir = tree.Resolve(dir)
-	c := copier{root: tree.ProjectRoot(dir), dest: tree.Resolve(dest), opts: opts}
-	c.rules = tree.Open(c.root, opts.Vars)
-	if opts.Home != "" {
-		c.opts.Home = tree.Resolve(opts.Home)
-	}
+	c := newCopier(tree.ProjectRoot(dir), tree.Resolve(dest), opts)
 	if entries, _ := os.ReadDir(dest); len(entries) > 0 {
 		return "", core.Errorf(core.Usage, "cannot copy the project to %s, which is not empty", dest)
 	}
@@ -82,6 +78,13 @@ type copier struct {
 	folders, files []copyItem // folders come before what is in them
 	repos          []copiedRepo
 	size           int64
+}
+
+func newCopier(root, dest string, opts CopyOptions) *copier {
+	if opts.Home != "" {
+		opts.Home = tree.Resolve(opts.Home)
+	}
+	return &copier{root: root, dest: dest, opts: opts, rules: tree.Open(root, opts.Vars)}
 }
 
 type copyItem struct {

@@ -43,6 +43,7 @@ func survey(policy Policy) (*layout, error) {
 		rules: map[string]access{}, gitDirs: map[string]bool{}, watched: map[string]bool{},
 	}
 	l.add(l.workspace, readOnly)
+	l.add(policy.Original, readOnly)
 	if policy.Mode == core.WorkspaceWrite {
 		for _, root := range append([]string{policy.Workspace}, policy.AddDirs...) {
 			l.roots = append(l.roots, resolved(root))

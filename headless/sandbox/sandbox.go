@@ -20,6 +20,7 @@ import (
 type Policy struct {
 	Mode      core.Permission
 	Workspace string
+	Original  string // the project that the workspace is a copy of, if it is one: never writable
 	AddDirs   []string
 	Temp      string // private to the run; made on first use and removed by Close
 	Cache     string // the project's build cache, kept between runs

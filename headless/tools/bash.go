@@ -32,6 +32,10 @@ type command struct {
 }
 
 func (b *Box) bash(ctx context.Context, args bashArgs) (agent.Output, error) {
+	if args.Background && b.cfg.Gate != nil {
+		const reason = "a gated run has no background jobs"
+		return agent.Output{}, &failure{message: reason + "; run it in the foreground", denied: []string{reason}}
+	}
 	if args.Background {
 		return b.startJob(ctx, args)
 	}
@@ -42,7 +46,7 @@ func (b *Box) bash(ctx context.Context, args bashArgs) (agent.Output, error) {
 	defer c.release()
 	limit := args.Timeout.millis(defaultTimeout)
 	ended := c.wait(ctx, limit)
-	if !ended {
+	if !ended || b.cfg.Gate != nil { // nothing may write while the gate looks, or after
 		c.process.Stop()
 	}
 	if ctx.Err() != nil {

@@ -11,6 +11,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,6 +35,9 @@ type Config struct {
 	Changes *change.Tracker
 	Effects bool     // work out Output.Effect and Output.Private
 	Hidden  []string // absolute paths that glob and grep never show
+
+	Redirect func(path string) string // if set, where an absolute path of the model's leads
+	Gate     agent.Gate               // if set, it works out Output.Effect
 
 	// These repeat the sandbox's policy, which alone enforces it.
 	Permission core.Permission // empty: workspace-write
@@ -86,6 +90,10 @@ func (b *Box) Call(ctx context.Context, call llm.ToolCall) (agent.Output, error)
 	b.tree = tree.Open(b.realDir(), b.cfg.Vars)
 	t, err := b.find(call.Name)
 	var out agent.Output
+	var seenBefore map[string]version
+	if t.writes && b.cfg.Gate != nil {
+		seenBefore = maps.Clone(b.seen)
+	}
 	if err == nil {
 		out, err = b.run(ctx, t, call.Arguments)
 	}
@@ -97,7 +105,13 @@ func (b *Box) Call(ctx context.Context, call llm.ToolCall) (agent.Output, error)
 	}
 	// This comes first: a process that ends in between has its last writes in the effect.
 	out.Background = b.stillRunning()
-	if err == nil && t.writes && b.cfg.Effects {
+	switch {
+	case err != nil || !t.writes:
+	case b.cfg.Gate != nil:
+		if out, err = b.cfg.Gate(ctx, call, out); out.Code == agent.GateRejected {
+			b.seen = seenBefore
+		}
+	case b.cfg.Effects:
 		out.Effect, err = b.cfg.Changes.Step(ctx)
 	}
 	if err != nil {

@@ -27,6 +27,8 @@ func (b *Box) locate(written string) place {
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(b.cfg.Dir, path)
+	} else if b.cfg.Redirect != nil {
+		path = b.cfg.Redirect(filepath.Clean(path))
 	}
 	path = filepath.Clean(path)
 	at := place{abs: path, real: tree.Resolve(path), name: written}
