@@ -12,6 +12,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/change"
 	"dshkit/core/session"
 	"dshkit/headless"
 )
@@ -31,16 +32,18 @@ func runCommand() *command {
 			`dshkit run "fix the failing test" --record fix.jsonl`,
 			`dshkit run "fix the failing test" --replay fix.jsonl`,
 			`dshkit run "update the changelog" --max-cost 2CNY --timeout 15m --json`,
+			`dshkit run "upgrade the logger" --hold --attach notes.md`,
 			`dshkit run "now add a test for it" --resume last`,
 		},
-		flags: append([]cli.Flag{
+		flags: slices.Concat([]cli.Flag{
+			attachFlag(),
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "also save the answer to `FILE`"},
 			&cli.BoolFlag{Name: "events", Usage: "print JSON lines as the run goes, and last the result"},
 			&cli.StringFlag{Name: "resume", Aliases: []string{"session-id"}, Usage: "continue `SESSION`: an id, its start, last, or a path"},
 			&cli.BoolFlag{Name: "no-session", Usage: "keep no session log"},
 			&cli.StringFlag{Name: "record", Usage: "also write the run to the cassette `FILE`"},
 			&cli.StringFlag{Name: "replay", Usage: "answer from the cassette `FILE`, and make its changes"},
-		}, playbackFlags()...),
+		}, isolationFlags(), playbackFlags()),
 		settings:  allSettings(),
 		run:       runTask,
 		failed:    func(failure *core.Error) report { return &runReport{Status: agent.StatusOf(failure)} },
@@ -53,22 +56,35 @@ func liveFlag() cli.Flag {
 	return &cli.StringSliceFlag{Name: "live", Usage: "keep `WHAT` real in a replay: model, tools, or a glob of tool names; can be repeated"}
 }
 
+// A turn is what a command asks of a run, besides its flags.
+type turn struct {
+	prompt  string // empty: the operands or stdin have it
+	resume  string
+	hold    bool
+	revises *change.Stored // the held change to go on from; nil: the session's, if it has one
+}
+
 func runTask(in *invocation) (report, error) {
+	return runTurn(in, turn{resume: in.flags.String("resume"), hold: in.flags.Bool("hold")})
+}
+
+func runTurn(in *invocation, turn turn) (report, error) {
 	started := in.env.Now()
-	plan, err := planRun(in)
+	plan, err := planRun(in, turn)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := plan.task.Spec.Limits.WithTimeout(in.ctx)
 	defer cancel()
-	if plan.task.Spec.Prompt, err = readTask(ctx, in, plan.replaying); err == nil {
+	if err = plan.readInput(ctx, in, turn); err == nil {
 		err = plan.connect(in, plan.settings, plan.live)
 	}
 	if err != nil {
 		return newRunReport(plan, agent.Result{Model: plan.task.Spec.Model}, err, in.env.Now().Sub(started)), err
 	}
 
-	progress := newProgress(in, plan.task)
+	plan.progress = newProgress(in, plan.task)
+	progress := plan.progress
 	defer progress.stop()
 	task, began := plan.task, false
 	task.Emit = func(event agent.Event) {
@@ -103,12 +119,15 @@ type runPlan struct {
 	runner    agent.Runner
 	live      cassette.Live
 	output    string
-	replaying bool
+	replaying bool      // from the cassette that --replay names
+	standsIn  bool      // from that or any other
+	ownVars   core.Vars // the environment, less any cassette that this process runs inside
+	progress  *progress
 	drift     []cassette.Divergence
 }
 
-func planRun(in *invocation) (plan *runPlan, err error) {
-	for _, pair := range [][2]string{{"record", "replay"}, {"resume", "no-session"}} {
+func planRun(in *invocation, turn turn) (plan *runPlan, err error) {
+	for _, pair := range [][2]string{{"record", "replay"}, {"resume", "no-session"}, {"hold", "gate"}} {
 		if in.flags.IsSet(pair[0]) && in.flags.IsSet(pair[1]) {
 			return nil, in.command.usageError("--%s cannot go with --%s", pair[0], pair[1])
 		}
@@ -118,7 +137,7 @@ func planRun(in *invocation) (plan *runPlan, err error) {
 			return nil, in.command.usageError("--%s does nothing without --replay", name)
 		}
 	}
-	plan = &runPlan{runner: headless.Run, live: cassette.Everything(), output: in.path(in.flags.String("output"))}
+	plan = &runPlan{runner: headless.Run, live: cassette.Everything(), ownVars: in.env.Vars, output: in.path(in.flags.String("output"))}
 	if plan.settings, err = in.settings(); err != nil {
 		return nil, err
 	}
@@ -131,10 +150,11 @@ func planRun(in *invocation) (plan *runPlan, err error) {
 	if err := plan.useCassette(in); err != nil {
 		return nil, err
 	}
-
-	plan.runner = agent.Tracked(plan.runner)
+	if err := plan.isolate(in, turn); err != nil {
+		return nil, err
+	}
 	if !in.flags.Bool("no-session") {
-		options := session.Options{Homes: homesOf(plan.settings), Resume: in.flags.String("resume"), Now: in.env.Now}
+		options := session.Options{Homes: homesOf(plan.settings), Resume: turn.resume, Now: in.env.Now}
 		if !plan.live.Model {
 			options.Provider = cassette.Provider
 		}
@@ -172,11 +192,25 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 	return nil
 }
 
+func (p *runPlan) readInput(ctx context.Context, in *invocation, turn turn) (err error) {
+	spec := &p.task.Spec
+	if spec.Prompt = turn.prompt; spec.Prompt == "" {
+		spec.Prompt, err = readTask(ctx, in, p.replaying)
+	}
+	if err == nil {
+		spec.Attachments, err = readAttachments(ctx, in)
+	}
+	return err
+}
+
 // readTask never waits for a stdin that it was not asked to read.
 func readTask(ctx context.Context, in *invocation, optional bool) (string, error) {
 	words := slices.Concat(in.operands, in.rest)
 	task := strings.Join(words, " ")
-	switch {
+	switch attached := slices.Contains(in.flags.StringSlice("attach"), "-"); {
+	case attached && slices.Contains(in.operands, "-"):
+		return "", in.command.usageError("stdin cannot be both the task and an attachment")
+	case attached:
 	case task == "-" || (len(words) == 0 && !isTerminal(in.env.Stdin)):
 		data, err := in.readStdin(ctx, maxTaskBytes)
 		if err != nil {

@@ -21,10 +21,10 @@ func (p *runPlan) useCassette(in *invocation) error {
 	switch {
 	case joint == nil || err != nil:
 	case joint.Replaying:
-		p.live, p.task.Spec = cassette.Live{}, flaggedSpec(in, p.task.Spec)
+		p.standsIn, p.live, p.task.Spec = true, cassette.Live{}, flaggedSpec(in, p.task.Spec)
 		p.runner, err = joint.Replay(p.runner)
 	default:
-		p.runner = joint.Record(p.runner)
+		p.runner, p.ownVars = joint.Record(p.runner), joint.Outside(p.ownVars)
 	}
 	return err
 }
@@ -38,7 +38,8 @@ func (p *runPlan) replay(in *invocation) error {
 	if err != nil {
 		return err
 	}
-	p.replaying, p.live, p.task.Spec = true, playback.Live, flaggedSpec(in, p.task.Spec)
+	p.replaying, p.standsIn = true, true
+	p.live, p.task.Spec = playback.Live, flaggedSpec(in, p.task.Spec)
 	if len(tape.Runs) == 1 { // the model is known already, and with it whether a key is needed
 		p.task.Spec = tape.Runs[0].Complete(p.task.Spec, p.task)
 	}

@@ -1,0 +1,71 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+)
+
+// maxAttached bounds the attachments of one task together.
+const maxAttached = 2 << 20
+
+func attachFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "attach", KeepSpace: true, Usage: "give the model the text of `FILE`, or of stdin for -; can be repeated"}
+}
+
+func readAttachments(ctx context.Context, in *invocation) ([]agent.Attachment, error) {
+	var attachments []agent.Attachment
+	room, seen := maxAttached, map[string]bool{}
+	for _, given := range in.flags.StringSlice("attach") {
+		if seen[given] {
+			continue
+		}
+		seen[given] = true
+		name, data, err := readAttachment(ctx, in, given)
+		if err != nil {
+			return nil, err
+		}
+		if room -= len(data); room < 0 {
+			return nil, core.Errorf(core.TooLarge, "with %s, the attachments are larger than %d MiB", name, maxAttached>>20).
+				WithHint("put it in the workspace and name it in the task, so that the model reads the parts it needs")
+		}
+		text := core.DecodeText(data)
+		if strings.ContainsRune(text, 0) || !utf8.Valid(data) && strings.ContainsRune(text, utf8.RuneError) {
+			return nil, core.Errorf(core.Usage, "cannot attach %s, which is not UTF-8 or UTF-16 text", name).WithHint("attach text, saved as UTF-8")
+		}
+		attachments = append(attachments, agent.Attachment{Name: name, Text: withFinalNewline(text)})
+	}
+	return attachments, nil
+}
+
+// readAttachment names a file in a way that is the same on every machine.
+func readAttachment(ctx context.Context, in *invocation, given string) (name string, data []byte, err error) {
+	if given == "-" {
+		data, err = in.readStdin(ctx, maxAttached)
+		return "stdin", data, err
+	}
+	path := in.path(given)
+	if name, err = filepath.Rel(in.dir, path); err != nil || !filepath.IsLocal(name) {
+		name = filepath.Base(path)
+	}
+	data, err = untilDone(ctx, func() ([]byte, error) { // it may be a pipe
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return io.ReadAll(io.LimitReader(file, maxAttached+1))
+	})
+	if err != nil && ctx.Err() == nil {
+		err = core.Errorf(core.NotFound, "cannot attach %q: %w", given, err).WithHint("give --attach a text file")
+	}
+	return filepath.ToSlash(name), data, err
+}

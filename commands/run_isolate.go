@@ -1,0 +1,61 @@
+package commands
+
+import (
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+)
+
+func isolationFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.BoolFlag{Name: "hold", Usage: "work in a private copy, and hold the change for review"},
+		&cli.StringFlag{Name: "gate", Usage: "let each call's change land only if `CMD` exits 0, or with ask, if you say so"},
+		&cli.DurationFlag{Name: "gate-timeout", Value: time.Minute, Usage: "give the gate command `DURATION` for each verdict"},
+	}
+}
+
+// isolate wraps the runner in what stands between its writes and the workspace.
+func (p *runPlan) isolate(in *invocation, turn turn) (err error) {
+	gated := in.flags.IsSet("gate")
+	switch {
+	case in.flags.IsSet("gate-timeout") && (!gated || in.flags.String("gate") == "ask"):
+		return in.command.usageError("--gate-timeout does nothing without --gate CMD")
+	case !turn.hold && !gated:
+	case p.settings.Permission == core.FullAccess:
+		return in.command.usageError("a held or gated run cannot have %s, which would let writes past the review", core.FullAccess)
+	case len(p.settings.AddDirs) > 0:
+		return in.command.usageError("a held or gated run cannot have add-dir, which would let writes past the review")
+	case p.settings.Permission == core.ReadOnly:
+		return in.command.usageError("a %s run has no change to hold or gate", core.ReadOnly)
+	}
+	if gated {
+		err = p.useGate(in)
+	}
+	p.runner = agent.Tracked(p.runner)
+	return err
+}
+
+func (p *runPlan) useGate(in *invocation) error {
+	command := gateCommand{line: in.flags.String("gate"), dir: in.dir, vars: p.ownVars, limit: in.flags.Duration("gate-timeout")}
+	p.task.Spec.Gated = true
+	switch {
+	case strings.TrimSpace(command.line) == "":
+		return in.command.usageError("--gate needs a command, or ask")
+	case command.limit <= 0:
+		return in.command.usageError("--gate-timeout must be more than 0")
+	case p.standsIn && len(p.live.Tools) > 0:
+		return in.command.usageError("--gate cannot go with --live tools: a replay runs no gate")
+	case p.standsIn:
+	case command.line != "ask":
+		p.runner = agent.Gated(command.judge, p.runner)
+	default:
+		terminal, err := newPrompter(in, "--gate ask", "--gate CMD or --hold")
+		p.runner = agent.Gated(askingGate(terminal, func() { p.progress.stop() }), p.runner)
+		return err
+	}
+	return nil
+}
