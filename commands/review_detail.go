@@ -11,7 +11,7 @@ func writeDetail(out *stream, detail change.Detail) {
 }
 
 func terminalOf(out *stream) render.Terminal {
-	return render.Terminal{Color: out.colored, Light: out.light, Width: out.width()}
+	return render.Terminal{Color: out.colored, TrueColor: out.trueColor, Light: out.light, Width: out.width()}
 }
 
 // verbatim writes to a stream what must not be escaped, or has been already.

@@ -19,8 +19,9 @@ import (
 type stream struct {
 	terminal bool
 	colored  bool
-	light    bool // its background is light
 	escapes  bool // control characters are shown, not sent
+
+	light, trueColor bool // of the terminal, as far as its variables tell
 
 	onFailure func(error)
 
@@ -35,8 +36,11 @@ func newStream(to io.Writer, when string, vars core.Vars) *stream {
 	terminal := isTerminal(to)
 	auto := terminal && vars.Get("NO_COLOR") == "" && vars.Get("TERM") != "dumb"
 	colored := when == "always" || when != "never" && auto
-	light := strings.HasSuffix(vars.Get("COLORFGBG"), ";15") || strings.HasSuffix(vars.Get("COLORFGBG"), ";7")
-	return &stream{to: to, terminal: terminal, colored: colored, light: light, escapes: terminal || colored, onFailure: func(error) {}}
+	return &stream{
+		to: to, terminal: terminal, colored: colored, escapes: terminal || colored, onFailure: func(error) {},
+		light:     strings.HasSuffix(vars.Get("COLORFGBG"), ";15") || strings.HasSuffix(vars.Get("COLORFGBG"), ";7"),
+		trueColor: vars.Get("COLORTERM") == "truecolor" || vars.Get("COLORTERM") == "24bit",
+	}
 }
 
 func isTerminal(readerOrWriter any) bool {

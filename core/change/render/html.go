@@ -145,7 +145,7 @@ func (m *markup) row(class string, r *row) {
 		}
 	}
 	if r.cr {
-		m.WriteString(`<span class="c" title="carriage return">␍</span>`)
+		m.WriteString(`<span class="c" title="carriage return">^M</span>`)
 	}
 	if r.unended {
 		m.WriteString(`<span class="unended"></span>`)

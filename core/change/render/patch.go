@@ -26,10 +26,10 @@ func Patch(w io.Writer, d change.Detail, prefix string) (leftOut []string, err e
 		from, to := prefix+cmp.Or(file.OldPath, file.Path), prefix+file.Path
 		switch {
 		case file.Folder || file.Omitted != "":
-		case file.Before != nil && file.After != nil && isLink(file.Before) != isLink(file.After):
-			// git has no change of type, only a removal and an addition.
-			for _, edit := range []change.Edit{{Path: to, Before: file.Before}, {Path: to, After: file.After}} {
-				writeFilePatch(out, change.Describe([]change.Edit{edit})[0], to, to)
+		case file.Before != nil && file.After != nil && (isLink(file.Before) != isLink(file.After) || isLink(file.Before) && from != to):
+			// git has no change of type, and puts a folder in a link's place only if the link is removed.
+			for _, edit := range []change.Edit{{Path: from, Before: file.Before}, {Path: to, After: file.After}} {
+				writeFilePatch(out, change.Describe([]change.Edit{edit})[0], edit.Path, edit.Path)
 			}
 		default:
 			writeFilePatch(out, file, from, to)

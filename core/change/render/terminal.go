@@ -12,10 +12,11 @@ import (
 
 // Terminal writes a change as text for a person. Nothing in a file or its name can steer the terminal.
 type Terminal struct {
-	Color bool
-	Light bool // the terminal's background is light
-	Width int
-	Stat  bool // leave out the diff
+	Color     bool
+	TrueColor bool // it has more than 256 colours
+	Light     bool // the terminal's background is light
+	Width     int
+	Stat      bool // leave out the diff
 }
 
 // Styles, as parameters of the escape sequence that sets them.
@@ -173,7 +174,7 @@ func (s *screen) row(r *row, digits int) {
 		}
 	}
 	if r.cr {
-		line = append(append(line, b.marks[comment]...), "␍"...)
+		line = append(append(line, b.marks[comment]...), "^M"...)
 	}
 	_, _ = s.Writer.Write(append(line, b.ending...))
 }

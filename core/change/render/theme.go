@@ -10,18 +10,26 @@ const (
 
 func sequence(style string) string { return "\x1b[" + style + "m" }
 
-// A theme holds colours of the 256 that terminals share.
 type theme struct {
-	tokens         [tokenKinds]int
+	tokens         [tokenKinds]int // of the 256 colours that terminals share
 	removed, added tint
 }
 
-type tint struct{ line, word int }
+// A tint is two backgrounds: "5;N" of the 256, or "2;R;G;B".
+type tint struct{ line, word string }
 
-var (
-	darkTheme  = theme{[tokenKinds]int{253, 246, 186, 141, 211, 117}, tint{52, 124}, tint{22, 28}}
-	lightTheme = theme{[tokenKinds]int{235, 242, 24, 26, 125, 55}, tint{224, 217}, tint{194, 120}}
-)
+func themeFor(t Terminal) theme {
+	onDark, onLight := [tokenKinds]int{253, 246, 186, 111, 211, 116}, [tokenKinds]int{235, 242, 94, 26, 125, 30}
+	switch {
+	case t.Light && t.TrueColor:
+		return theme{onLight, tint{"2;255;236;234", "2;255;189;185"}, tint{"2;226;251;232", "2;163;235;181"}}
+	case t.Light:
+		return theme{onLight, tint{"5;224", "5;217"}, tint{"5;194", "5;120"}}
+	case t.TrueColor:
+		return theme{onDark, tint{"2;66;28;32", "2;135;44;48"}, tint{"2;22;54;34", "2;30;108;55"}}
+	}
+	return theme{onDark, tint{"5;52", "5;124"}, tint{"5;22", "5;28"}}
+}
 
 // A brush holds all that surrounds the numbers and the text of one kind of row.
 type brush struct {
@@ -33,10 +41,7 @@ func brushesFor(t Terminal) map[byte]*brush {
 	if !t.Color {
 		return map[byte]*brush{' ': {opening: "│ ", ending: "\n"}, '-': {opening: "│-", ending: "\n"}, '+': {opening: "│+", ending: "\n"}}
 	}
-	colors := darkTheme
-	if t.Light {
-		colors = lightTheme
-	}
+	colors := themeFor(t)
 	// Context is in the terminal's own colours, and tinted rows set both of theirs,
 	// so all can be read even if the theme is the wrong one.
 	context := &brush{gutter: sequence(faint), opening: "│" + reset + " ", ending: reset + "\n"}
@@ -48,7 +53,9 @@ func brushesFor(t Terminal) map[byte]*brush {
 }
 
 func (t theme) brush(sign, gutter string, tint tint) *brush {
-	on := func(text, background int) string { return sequence(fmt.Sprintf("38;5;%d;48;5;%d", text, background)) }
+	on := func(text int, background string) string {
+		return sequence(fmt.Sprintf("38;5;%d;48;%s", text, background))
+	}
 	base := on(t.tokens[plain], tint.line)
 	b := &brush{gutter: sequence(gutter), opening: "│" + base + sign, ending: base + tintToEdge + reset + "\n"}
 	for m, color := range t.tokens {
