@@ -25,7 +25,7 @@ func Patch(w io.Writer, d change.Detail, prefix string) (leftOut []string, err e
 		}
 		from, to := prefix+cmp.Or(file.OldPath, file.Path), prefix+file.Path
 		switch {
-		case file.Folder || file.Omitted != "":
+		case file.Folder || file.Omitted != "" || lacksNumbers(file):
 		case file.Before != nil && file.After != nil && (isLink(file.Before) != isLink(file.After) || isLink(file.Before) && from != to):
 			// git has no change of type, and puts a folder in a link's place only if the link is removed.
 			for _, edit := range []change.Edit{{Path: from, Before: file.Before}, {Path: to, After: file.After}} {
@@ -44,10 +44,16 @@ func beyondPatch(file change.FileDetail) string {
 		return "a folder, " + string(file.Status)
 	case file.Omitted != "":
 		return omission(file.Omitted)
+	case lacksNumbers(file):
+		return "its line numbers are not known"
 	case before != nil && after != nil && before.Mode != after.Mode && gitMode(before) == gitMode(after):
 		return kindOf(file)
 	}
 	return ""
+}
+
+func lacksNumbers(file change.FileDetail) bool {
+	return len(file.Hunks) > 0 && !isNumbered(file.Hunks[0].Hunk)
 }
 
 func gitMode(v *change.Version) string {
@@ -102,7 +108,7 @@ func extendedHeader(file change.FileDetail, from, to string) (header string) {
 		header = "old mode " + before + "\nnew mode " + after + "\n"
 	}
 	if from != to {
-		header += "similarity index 100%\nrename from " + quotePath(from) + "\nrename to " + quotePath(to) + "\n"
+		header += "rename from " + quotePath(from) + "\nrename to " + quotePath(to) + "\n"
 	}
 	return header
 }

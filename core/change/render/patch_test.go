@@ -163,16 +163,21 @@ func TestGitAppliesAnyPatch(t *testing.T) {
 	})
 }
 
+func unnumbered() change.FileDetail {
+	hunks := []change.Hunk{{Header: "@@", Lines: []string{" a", " b", "+c"}}}
+	return change.FileDetail{File: change.File{Path: "log.txt", Status: change.Modified}, Hunks: change.NameHunks("log.txt", hunks)}
+}
+
 func TestPatchSaysWhatItCannotHold(t *testing.T) {
 	d := change.Detail{Files: change.Describe([]change.Edit{
 		{Path: ".env", After: &change.Version{Mode: 0o644}, Omitted: change.Ignored},
 		{Path: "key", Before: file("k\n"), After: &change.Version{Mode: 0o600, Data: []byte("k\n")}},
 	})}
-	d.Files = append(d.Files, change.FileDetail{File: change.File{Path: "empty", Status: change.Added, Folder: true}})
+	d.Files = append(d.Files, change.FileDetail{File: change.File{Path: "empty", Status: change.Added, Folder: true}}, unnumbered())
 	var patch bytes.Buffer
 	leftOut, err := Patch(&patch, d, "")
 	must(t, err)
-	if diff := cmp.Diff([]string{".env: ignored", "key: mode 644 → 600", "empty: a folder, added"}, leftOut); diff != "" || patch.Len() > 0 {
+	if diff := cmp.Diff([]string{".env: ignored", "key: mode 644 → 600", "empty: a folder, added", "log.txt: its line numbers are not known"}, leftOut); diff != "" || patch.Len() > 0 {
 		t.Errorf("%s\n%s", diff, &patch)
 	}
 }

@@ -63,6 +63,9 @@ func (l layout) hunks(file change.FileDetail) iter.Seq2[change.NamedHunk, []row]
 	}
 }
 
+// isNumbered is false for a hunk from a log that does not say where it lies.
+func isNumbered(hunk change.Hunk) bool { return hunk.OldStart+hunk.NewStart > 0 }
+
 func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
 	oldLine, newLine := hunk.OldStart, hunk.NewStart
 	for _, line := range hunk.Lines {
@@ -78,6 +81,9 @@ func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
 		if r.sign != '-' {
 			r.after, newLine = newLine, newLine+1
 			after.fill(&r, r.after)
+		}
+		if !isNumbered(hunk) {
+			r.before, r.after = 0, 0
 		}
 		r.text, r.cr = strings.CutSuffix(r.text, "\r")
 		rows = append(rows, r)

@@ -58,6 +58,14 @@ M src/app/main.go  +2 -2
 	}
 }
 
+func TestUnknownLineNumbersAreLeftBlank(t *testing.T) {
+	var got strings.Builder
+	must(t, Terminal{}.Write(&got, change.Detail{Files: []change.FileDetail{unnumbered()}}))
+	if !strings.HasSuffix(got.String(), "\n        │ a\n        │ b\n        │+c\n") {
+		t.Error(got.String())
+	}
+}
+
 // shownRows gives a diff's rows, with what pick names in brackets.
 func shownRows(path, before, after string, pick func(mark) string) (shown []string) {
 	for _, rows := range (layout{marked: true}).hunks(between(tree{path: file(before)}, tree{path: file(after)}).Files[0]) {

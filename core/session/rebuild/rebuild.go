@@ -16,23 +16,40 @@ import (
 // TurnChanges returns a change for each of a session's own turns that changed files or may
 // have, subagents included. One that only may have, as by a shell command, has notes and no files.
 func TurnChanges(logPath string) ([]change.Detail, error) {
+	header, turns, err := replayed(logPath)
+	var details []change.Detail
+	for _, t := range turns {
+		if detail := t.detail(header); len(detail.Files)+len(detail.Notes) > 0 {
+			details = append(details, detail)
+		}
+	}
+	return details, err
+}
+
+// SessionChange returns the changes of all of a session's own turns as one.
+func SessionChange(logPath string) (change.Detail, error) {
+	header, turns, err := replayed(logPath)
+	all := turn{Turn: &session.Turn{Started: header.CreatedAt}}
+	for _, t := range turns {
+		all.ops, all.opaque, all.notes = append(all.ops, t.ops...), append(all.opaque, t.opaque...), append(all.notes, t.notes...)
+		all.delegated += max(0, t.delegated-t.children)
+	}
+	detail := all.detail(header)
+	detail.ID, detail.Turn = header.ID, nil
+	return detail, err
+}
+
+func replayed(logPath string) (session.Header, []*turn, error) {
 	log, err := session.ReadTurns(logPath)
 	if err != nil {
-		return nil, err
+		return session.Header{}, nil, err
 	}
 	turns := gather(log, session.Children(logPath))
 	ops := inOrder(turns)
 	replayLog(ops)
 	rewindDisk(ops, log.Header.Cwd)
 	replayOntoDisk(ops, log.Header.Cwd)
-
-	var details []change.Detail
-	for _, t := range turns {
-		if detail := t.detail(log.Header); len(detail.Files)+len(detail.Notes) > 0 {
-			details = append(details, detail)
-		}
-	}
-	return details, nil
+	return log.Header, turns, nil
 }
 
 // turn is what the session and its subagents did from the start of one turn to that of the next.
