@@ -82,11 +82,13 @@ func (c *command) allFlags() []cli.Flag {
 	return slices.Concat(c.flags, c.settingFlags(), sharedFlags())
 }
 
-// allSettings is for a command that takes every setting as a flag.
+// allSettings is for a command that takes every setting that can be a flag.
 func allSettings() []string {
 	var names []string
 	for _, setting := range core.SettingTable() {
-		names = append(names, setting.Name)
+		if !setting.NoFlag {
+			names = append(names, setting.Name)
+		}
 	}
 	return names
 }

@@ -69,13 +69,13 @@ func showConfig(in *invocation) (report, error) {
 
 func (c configReport) writeText(out *stream) {
 	const row = "%-16s %-26s %s\n"
-	for _, name := range allSettings() {
-		entry := c.Settings[name]
+	for _, setting := range core.SettingTable() {
+		entry := c.Settings[setting.Name]
 		source := paint(entry.Source, color.FgCyan)
 		if entry.Source == "default" {
 			source = paint(entry.Source, color.Faint)
 		}
-		out.printf(row, name, cmp.Or(entry.text, "-"), source)
+		out.printf(row, setting.Name, cmp.Or(entry.text, "-"), source)
 	}
 	key := "not found; set " + core.KeyVariable
 	if c.Key != nil {

@@ -20,6 +20,7 @@ func rootCommand() *command {
 		subcommands: []*command{
 			runCommand(),
 			cassetteCommand(),
+			reviewCommand(),
 			configCommand(),
 		},
 		run: func(in *invocation) (report, error) {

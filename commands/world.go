@@ -42,7 +42,7 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 		},
 		Grant: agent.Grant{
 			Endpoint:   llm.Endpoint{BaseURL: settings.BaseURL, Protocol: llm.Protocol(settings.Protocol), IdleTimeout: settings.IdleTimeout},
-			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Vars: in.env.Vars,
+			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Keep: retentionOf(settings), Vars: in.env.Vars,
 		},
 		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(temp), "dshkit-"+rand.Text()[:12]),
 		Outputs: redirectedOutputs(in.env),

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Settings are the choices that can come from flags, variables and files alike.
@@ -29,6 +30,9 @@ type Settings struct {
 	Permission Permission
 	AddDirs    []string
 
+	ChangesMaxAge  time.Duration
+	ChangesMaxSize int64 // in bytes
+
 	Home, DshHome string
 
 	Origins  []Origin // one for each setting, in the order of SettingTable
@@ -47,6 +51,7 @@ type Setting struct {
 	Name, Short, Placeholder string
 	Default, Help            string
 	List                     bool
+	NoFlag                   bool // it holds for all that is stored, so no single command takes it
 
 	alias  string // a second variable, which the DSHKIT_ one beats
 	isPath bool
@@ -62,7 +67,7 @@ func (s Setting) Variable() string {
 
 // SettingTable lists every setting.
 func SettingTable() []Setting {
-	return slices.Concat(modelSettings(), limitSettings(), permissionSettings())
+	return slices.Concat(modelSettings(), limitSettings(), permissionSettings(), storageSettings())
 }
 
 func modelSettings() []Setting {
@@ -127,6 +132,16 @@ func permissionSettings() []Setting {
 	}}
 }
 
+func storageSettings() []Setting {
+	return []Setting{{
+		Name: "changes-max-age", Default: "30d", Help: "how long changes are kept", NoFlag: true,
+		assign: func(s *Settings, v string) error { return age(&s.ChangesMaxAge, v) },
+	}, {
+		Name: "changes-max-size", Default: "4GiB", Help: "how much disk changes and snapshots may take", NoFlag: true,
+		assign: func(s *Settings, v string) error { return size(&s.ChangesMaxSize, v) },
+	}}
+}
+
 func always(_, _ *Settings) bool { return true }
 
 // withinCost is false across currencies, between which there is no fixed rate.
@@ -159,6 +174,32 @@ func duration(field *time.Duration, value string) (err error) {
 	if *field, err = time.ParseDuration(value); err != nil && !strings.HasPrefix(value, "-") {
 		return fmt.Errorf("must be a time with a unit, such as 90s, 15m or 2h, not %q", value)
 	}
+	return positive(*field > 0)
+}
+
+// age is a duration, or a number of days.
+func age(field *time.Duration, value string) (err error) {
+	if days, ok := strings.CutSuffix(value, "d"); ok {
+		n, errDays := strconv.ParseInt(days, 10, 17) // which a duration can hold
+		*field, err = time.Duration(n)*24*time.Hour, errDays
+	} else {
+		*field, err = time.ParseDuration(value)
+	}
+	if err != nil {
+		return fmt.Errorf("must be a time with a unit, such as 12h or 30d, not %q", value)
+	}
+	return positive(*field > 0)
+}
+
+func size(field *int64, value string) error {
+	units := map[string]float64{"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40}
+	number := strings.TrimRightFunc(value, unicode.IsLetter)
+	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	unit, known := units[strings.ToLower(value[len(number):])]
+	if err != nil || !known {
+		return fmt.Errorf("must be a size with a unit, such as 500MB or 4GiB, not %q", value)
+	}
+	*field = int64(min(n*unit, 1<<62))
 	return positive(*field > 0)
 }
 

@@ -75,9 +75,10 @@ func (l Limits) WithTimeout(ctx context.Context) (context.Context, context.Cance
 type Grant struct {
 	Endpoint   llm.Endpoint
 	Permission core.Permission
-	AddDirs    []string  // writable besides the workspace
-	Home       string    // dshkit's own state, which tools may not alter
-	Vars       core.Vars // the caller's environment, secrets included
+	AddDirs    []string         // writable besides the workspace
+	Home       string           // dshkit's own state, which tools may not alter
+	Keep       change.Retention // of the changes stored there
+	Vars       core.Vars        // the caller's environment, secrets included
 }
 
 // Session places a run in its log. It is zero when no log is kept.

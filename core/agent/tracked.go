@@ -8,16 +8,25 @@ import (
 )
 
 // Tracked gives a run its Changes, and stores what it changed however it ends.
-func Tracked(next Runner) Runner {
+func Tracked(next Runner) Runner { return TrackedFor("", next) }
+
+// TrackedFor is Tracked for a run in a private copy of workspace, whose change is then a held one.
+func TrackedFor(workspace string, next Runner) Runner {
 	return func(ctx context.Context, task Task) (Result, error) {
+		var origin change.Origin
+		if task.Session.ID != "" {
+			origin = change.Origin{SessionID: task.Session.ID, Turn: task.Session.Turns + 1}
+		}
 		task.Changes = change.NewStore(task.Grant.Home).Track(task.Dir, change.TrackOptions{
 			Vars:    task.Grant.Vars,
 			Exclude: append([]string{task.Temp}, task.Outputs...),
+			Origin:  origin, HeldFor: workspace, Keep: task.Grant.Keep,
 		})
 		defer task.Changes.Close()
+		task.Changes.Begin(ctx)
 
 		result, err := next(ctx, task)
-		origin := change.Origin{SessionID: task.Session.ID, Turn: task.Session.Turns + 1, RunStatus: string(StatusOf(err))}
+		origin.RunStatus = string(StatusOf(err))
 		made, storeErr := task.Changes.Finish(context.WithoutCancel(ctx), origin)
 		result.Change = made
 		if storeErr != nil {

@@ -23,13 +23,22 @@ func (t *Tracker) Apply(ctx context.Context, edits []Edit) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	p, err := newPlanner(tree.Resolve(t.dir), tree.Resolve(t.store.home), edits)
+	p, err := t.plan(edits)
+	if err == nil {
+		err = t.open(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if err := t.open(ctx); err != nil {
-		return err
-	}
+	return t.apply(ctx, p, edits, func() error { return nil })
+}
+
+func (t *Tracker) plan(edits []Edit) (*planner, error) {
+	return newPlanner(tree.Resolve(t.dir), tree.Resolve(t.store.home), edits)
+}
+
+// apply calls commit when the files have moved, and moves them back if that fails.
+func (t *Tracker) apply(ctx context.Context, p *planner, edits []Edit, commit func() error) error {
 	if err := t.store.rollBack(ctx, t.run); err != nil { // of an earlier apply that could not be rolled back then
 		return err
 	}
@@ -38,32 +47,34 @@ func (t *Tracker) Apply(ctx context.Context, edits []Edit) error {
 			return err
 		}
 		paths := slices.Collect(maps.Keys(p.edits))
-		for folder := range p.journal.Folders {
+		for folder := range p.journal.finalModes() {
 			paths = append(paths, string(folder))
 		}
 		if err := t.touch(ctx, paths); err != nil {
 			return storeError(err)
 		}
-		return p.journal.carryOut(ctx, t.run)
+		return p.journal.carryOut(ctx, t.store, t.run, commit)
 	})
 }
 
 // planner checks edits, and turns them into a journal.
 type planner struct {
-	dir     string
-	edits   map[string]Edit
-	journal journal
+	dir       string
+	offLimits []string
+	edits     map[string]Edit
+	folders   map[rawPath]folderMove
+	journal   journal
 }
 
 // newPlanner makes the checks that do not depend on the files.
 func newPlanner(dir, home string, edits []Edit) (*planner, error) {
 	p := &planner{dir: dir, edits: make(map[string]Edit, len(edits)), journal: journal{Folders: map[rawPath]fs.FileMode{}}}
-	offLimits := []string{home}
+	p.offLimits = []string{home}
 	if repo, ok := tree.RepoAt(tree.ProjectRoot(dir)); ok {
-		offLimits = append(offLimits, repo.GitDir, repo.CommonDir) // which need not be called .git
+		p.offLimits = append(p.offLimits, repo.GitDir, repo.CommonDir) // which need not be called .git
 	}
 	for _, edit := range edits {
-		if err := checkEdit(edit, dir, offLimits); err != nil {
+		if err := checkEdit(edit, dir, p.offLimits); err != nil {
 			return nil, err
 		}
 		if _, twice := p.edits[edit.Path]; twice {
@@ -105,13 +116,21 @@ func checkEdit(edit Edit, dir string, offLimits []string) error {
 
 // inspect compares every edit with the disk, and notes what undoing it takes.
 func (p *planner) inspect(edits []Edit) error {
-	var stale []string
+	stale, err := p.inspectFolders()
+	if err != nil {
+		return err
+	}
+	exact := p.journal.Exact
+	if exact {
+		p.noteFolders(".")
+	}
 	for _, edit := range edits {
 		current, fits, err := p.current(edit)
-		if err != nil {
+		// An exact edit was recorded here, so what cannot be read as a file now has changed since.
+		if err != nil && (!exact || core.HasCode(err, core.IO)) {
 			return err
 		}
-		if !fits || !current.sameContent(edit.Before) {
+		if err != nil || !fits || !current.sameContent(edit.Before) || exact && !identical(current, edit.Before) {
 			stale = append(stale, edit.Path)
 			continue
 		}
@@ -123,15 +142,32 @@ func (p *planner) inspect(edits []Edit) error {
 			p.journal.Moves = append(p.journal.Moves, move{Path: rawPath(edit.Path), From: current, To: after})
 		}
 	}
-	if len(stale) == 0 {
+	return staleError(stale, exact)
+}
+
+func staleError(paths []string, recorded bool) error {
+	switch {
+	case len(paths) == 0:
 		return nil
+	case recorded:
+		return core.Errorf(core.Stale, "changed since: %s", named(paths)).
+			WithHint("nothing was changed; name other files with --file, or parts of these with --hunk")
 	}
-	const maxNamed = 20
-	if more := len(stale) - maxNamed; more > 0 {
-		stale = append(stale[:maxNamed], fmt.Sprintf("and %d more", more))
-	}
-	return core.Errorf(core.Stale, "files are not as the edits expect them: %s", strings.Join(stale, ", ")).
+	return core.Errorf(core.Stale, "files are not as the edits expect them: %s", named(paths)).
 		WithHint("nothing was changed; put these files back as they were, then try again")
+}
+
+// named lists the first of many names.
+func named[S ~string](names []S) string {
+	const maxNamed = 20
+	var first []string
+	for _, name := range names[:min(len(names), maxNamed)] {
+		first = append(first, string(name))
+	}
+	if more := len(names) - maxNamed; more > 0 {
+		first = append(first, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(first, ", ")
 }
 
 // current reads what is at an edit's path, and reports whether nothing is in the way of its After.

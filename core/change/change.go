@@ -57,6 +57,8 @@ type Change struct {
 
 	NotCovered     []Gap `json:"notCovered"`
 	NotCoveredMore int   `json:"notCoveredMore,omitzero"` // how many more there are than NotCovered lists
+
+	Notes []string `json:"notes,omitempty"` // of an undo or accept: what a reader must know
 }
 
 // Gap is a folder whose changes were not seen, or a file whose content was not saved.
@@ -84,7 +86,7 @@ type File struct {
 	Removed int    `json:"removed"`
 
 	Binary     bool     `json:"binary"`
-	Restorable bool     `json:"restorable"`        // both versions are saved
+	Restorable bool     `json:"restorable"`        // both versions are saved, and it lies in the workspace
 	OldPath    string   `json:"oldPath,omitempty"` // of a renamed file
 	Folder     bool     `json:"folder,omitzero"`
 	Omitted    Omission `json:"omitted,omitempty"` // if set, lines were not counted

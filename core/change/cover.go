@@ -30,7 +30,9 @@ func (t *Tracker) cover(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
+	sizeBefore := content.size
 	walked, err := t.firstWalk(ctx, cached, content)
+	t.run.grown = content.size - sizeBefore
 	header.Dir, header.PackSize = rawPath(t.scope.dir), content.size
 	if err == nil {
 		err = writeManifest(t.run.path(manifestFile), header, walked)

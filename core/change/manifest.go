@@ -27,9 +27,13 @@ type manifestHeader struct {
 	PackSize int64  `json:"packSize,omitzero"`
 
 	// Of a run's log.
-	Started time.Time `json:"started,omitzero"`
-	Head    tree.Head `json:"head,omitzero"`
-	Exclude []rawPath `json:"exclude,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Head     tree.Head `json:"head,omitzero"`
+	Exclude  []rawPath `json:"exclude,omitempty"`
+	Origin   Origin    `json:"origin,omitzero"`
+	HeldFor  rawPath   `json:"heldFor,omitempty"`
+	Within   []string  `json:"within,omitempty"`
+	Deciding bool      `json:"deciding,omitzero"` // an undo or accept, of which a kill leaves no change
 }
 
 // rawPath is a path of any bytes, which JSON holds as the inside of a Go string literal.

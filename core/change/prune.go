@@ -4,38 +4,44 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+
 	"dshkit/core"
 )
 
-// Retention bounds a store. A zero field stands for its default.
+// Retention bounds a store. A zero field sets no bound.
 type Retention struct {
-	MaxAge   time.Duration // 30 days
-	MaxBytes int64         // 4 GiB
+	MaxAge   time.Duration
+	MaxBytes int64
 }
 
-// Prune removes what is older than MaxAge. While the store is over MaxBytes it
-// then removes snapshots, which can be taken again, and after them changes,
-// oldest first. It spares the newest change and all that running trackers use.
+// Prune removes what is older than MaxAge. While the store is over MaxBytes it then
+// removes snapshots, which can be taken again, and after them changes, oldest first.
+// That spares the newest change. Held changes and what running trackers use always stay.
 func (s *Store) Prune(ctx context.Context, keep Retention) error {
-	cutoff := time.Now().Add(-cmp.Or(keep.MaxAge, 30*24*time.Hour))
+	cutoff := time.Now().Add(-cmp.Or(keep.MaxAge, math.MaxInt64))
 	err := s.pruneOpen(ctx, cutoff)
 	s.sweepSnapshots(cutoff)
 	snapshots, records := s.measure(snapshotsDir), s.measure(recordsDir)
-	excess := -cmp.Or(keep.MaxBytes, 4<<30)
+	excess := -cmp.Or(keep.MaxBytes, math.MaxInt64)
 	for _, item := range slices.Concat(snapshots, records, s.measure(openDir)) {
 		excess += item.size
 	}
 	records = slices.DeleteFunc(records, func(item stored) bool { return exists(s.path(openDir, item.name)) })
 	removeRecord := func() {
-		// The record goes first, so that no change is ever seen without its content.
-		_ = os.Remove(s.path(recordsDir, records[0].name, recordFile))
-		err = errors.Join(err, os.RemoveAll(s.path(recordsDir, records[0].name)))
-		excess, records = excess-records[0].size, records[1:]
+		// A damaged record is of no use to anybody.
+		if stored, errLoad := s.load(records[0].name); errLoad != nil || stored.record.Change.State != Held {
+			err = errors.Join(err, s.removeRecord(records[0].name))
+			excess -= records[0].size
+		}
+		records = records[1:]
 	}
 	for len(records) > 0 && records[0].used.Before(cutoff) && ctx.Err() == nil {
 		removeRecord()
@@ -52,15 +58,45 @@ func (s *Store) Prune(ctx context.Context, keep Retention) error {
 	return errors.Join(err, ctx.Err())
 }
 
-// pruneIfDue prunes once an hour, and after a run that stored much. A run is
-// not failed by that: the next one tries again.
-func (s *Store) pruneIfDue(ctx context.Context, grown int64) {
+func (s *Store) removeRecord(id string) error {
+	_ = os.Remove(s.path(recordsDir, id, recordFile)) // first, so that no change is ever seen without its content
+	return os.RemoveAll(s.path(recordsDir, id))
+}
+
+// lastPrune is what decides when the next one is due.
+type lastPrune struct {
+	Time  time.Time `json:"time"`
+	Keep  string    `json:"keep"`
+	Grown int64     `json:"grown"` // bytes stored since
+}
+
+// PruneIfDue prunes once an hour, when the bounds have changed, and when the store has
+// grown by 1% of its cap. Nothing fails because of it: the next call tries again.
+func (s *Store) PruneIfDue(ctx context.Context, keep Retention, grown int64) {
 	marker := s.path("pruned")
-	if info, err := os.Stat(marker); err == nil && time.Since(info.ModTime()).Abs() < time.Hour && grown < 16<<20 {
+	var last lastPrune
+	data, _ := os.ReadFile(marker)
+	_ = json.Unmarshal(data, &last) // if that fails, pruning is due
+	last.Grown += grown
+	due := last.Keep != fmt.Sprint(keep) || time.Since(last.Time).Abs() >= min(time.Hour, keep.MaxAge) || last.Grown >= keep.MaxBytes/100
+	if due {
+		last = lastPrune{Time: time.Now(), Keep: fmt.Sprint(keep)}
+	} else if grown == 0 {
 		return
 	}
-	if os.WriteFile(marker, []byte(time.Now().Format(time.RFC3339)), core.PrivateFile) == nil {
-		_ = s.Prune(ctx, Retention{})
+	data, _ = json.Marshal(last)
+	if os.WriteFile(marker, data, core.PrivateFile) != nil || !due {
+		return
+	}
+	// An undo or accept must find the records that it has read. Rather than wait for one, leave the work to the next call.
+	gate := flock.New(s.path(gateFile))
+	defer gate.Close()
+	if free, _ := gate.TryLock(); free {
+		s.busyFolders()
+		_ = gate.Unlock()
+	}
+	if free, _ := gate.TryRLock(); !free || s.Prune(ctx, keep) != nil {
+		_ = os.Remove(marker)
 	}
 }
 
@@ -71,7 +107,7 @@ func (s *Store) pruneOpen(ctx context.Context, cutoff time.Time) (err error) {
 		dead := s.claim(item.name)
 		switch {
 		case dead != nil:
-			if errRollBack := s.rollBack(ctx, dead); errRollBack == nil && old {
+			if errRollBack := s.rollBack(ctx, dead); errRollBack == nil && old && (dead.header.HeldFor == "" || !exists(string(dead.header.Dir))) {
 				err = errors.Join(err, dead.remove())
 			} else {
 				err = errors.Join(err, errRollBack, dead.release())

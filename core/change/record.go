@@ -28,6 +28,10 @@ type record struct {
 	HeadBefore tree.Head  `json:"headBefore"`
 	HeadAfter  tree.Head  `json:"headAfter"`
 	Paths      []pathPair `json:"paths"`
+
+	Within []string  `json:"within,omitempty"` // the captures that the run was part of
+	Undoes []undoing `json:"undoes,omitempty"`
+	Undone parts     `json:"undone,omitempty"`
 }
 
 // pathPair is one file, link or folder at both ends. Nil is "nothing there".
@@ -36,6 +40,8 @@ type pathPair struct {
 	Before  *image   `json:"before"`
 	After   *image   `json:"after"`
 	Omitted Omission `json:"omitted,omitempty"` // the content is not to be shown, even if it is saved
+	Written bool     `json:"written,omitzero"`  // by a file tool, and so known to be this run's work
+	Line    *File    `json:"line,omitempty"`    // of a folder that the change lists
 }
 
 type image struct {
@@ -49,30 +55,45 @@ type image struct {
 // maxGaps keeps a run's result short. The record lists them all.
 const maxGaps = 50
 
-func (t *Tracker) record(ctx context.Context, origin Origin) (*Change, error) {
+// record completes r with the difference between the start and now, and stores it.
+func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 	now, err := t.rescan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	differences := compare(t.start, now)
-	change := Change{ID: t.run.id, State: Applied, Files: t.summarize(differences, now)}
+	header, differences := t.run.header, compare(t.start, now)
+	r.Change.ID, r.Change.State, r.Change.Files = cmp.Or(r.Change.ID, t.run.id), Applied, t.summarize(differences, now)
 	if t.run.shared != nil {
-		change.NotCovered = gaps(t.start, now)
+		r.Change.NotCovered = gaps(t.start, now)
 	}
-	if len(change.Files) == 0 && !slices.ContainsFunc(change.NotCovered, func(gap Gap) bool { return gap.Reason == TooMany }) {
+	if len(r.Change.Files) == 0 && r.isWhole() && !t.deciding {
 		return nil, nil
 	}
-	err = t.write(differences, record{
-		Change: change, Origin: origin, Dir: t.run.header.Dir,
-		Started: t.run.header.Started, Ended: t.opts.Now(), HeadBefore: t.run.header.Head, HeadAfter: headOf(t.scope.dir),
-	})
-	if err != nil {
+	r.Dir, r.Within = header.Dir, header.Within
+	r.Started, r.Ended, r.HeadBefore, r.HeadAfter = header.Started, t.opts.Now(), header.Head, headOf(t.scope.dir)
+	if header.HeldFor != "" { // a commit in the copy is no part of the change
+		r.Dir, r.Change.State, r.HeadAfter = header.HeldFor, Held, header.Head
+	}
+	if err = t.write(differences, r); err != nil {
 		return nil, err
 	}
+	change := r.Change
 	if more := len(change.NotCovered) - maxGaps; more > 0 {
 		change.NotCovered, change.NotCoveredMore = change.NotCovered[:maxGaps], more
 	}
 	return &change, nil
+}
+
+func (r record) isWhole() bool {
+	return !slices.ContainsFunc(r.Change.NotCovered, func(gap Gap) bool { return gap.Reason == TooMany })
+}
+
+// gap is that of the entry, but that without a shell a folder only ever goes when it is empty.
+func (t *Tracker) gap(e entry) Omission {
+	if e.mode.IsDir() && t.run.shared == nil {
+		return ""
+	}
+	return e.gap()
 }
 
 func (t *Tracker) summarize(differences []difference, now snapshot) []File {
@@ -85,7 +106,7 @@ func (t *Tracker) summarize(differences []difference, now snapshot) []File {
 				edit.Omitted = Unreadable
 				t.store.forgetSnapshot(workspaceKey(t.scope.dir))
 			}
-			s.add(edit, err == nil && d.before.gap() == "" && d.after.gap() == "")
+			s.add(edit, err == nil && t.gap(d.before) == "" && (!d.after.isFile() || d.after.gap() == "") && !isOutside(d.path))
 			continue
 		}
 		if before == nil {
@@ -95,11 +116,11 @@ func (t *Tracker) summarize(differences []difference, now snapshot) []File {
 		folder := File{Path: d.path, Status: Modified, Folder: true, Restorable: true}
 		switch {
 		case !d.before.is(present):
-			if folder.Status = Added; after[d.path] || d.after.gap() != "" {
+			if folder.Status = Added; after[d.path] || t.gap(d.after) != "" {
 				continue
 			}
 		case !d.after.is(present):
-			if folder.Status, folder.Omitted = Deleted, d.before.gap(); before[d.path] {
+			if folder.Status, folder.Omitted = Deleted, t.gap(d.before); before[d.path] && folder.Omitted == "" {
 				continue
 			}
 			folder.Restorable = folder.Omitted == ""
@@ -130,6 +151,10 @@ func gaps(snapshots ...snapshot) []Gap {
 			}
 		}
 	}
+	return sortedGaps(found)
+}
+
+func sortedGaps(found []Gap) []Gap {
 	rank := func(gap Gap) int { return slices.Index([]Omission{TooMany, Unreadable, TooLarge, Ignored}, gap.Reason) }
 	slices.SortFunc(found, func(a, b Gap) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.Path, b.Path)) })
 	return slices.Compact(found)
@@ -145,26 +170,41 @@ func (t *Tracker) write(differences []difference, r record) error {
 		return err
 	}
 	defer images.close()
+	lines := map[string]*File{}
+	for _, file := range r.Change.Files {
+		if file.Folder {
+			lines[file.Path] = &file
+		}
+	}
 	for _, d := range differences {
 		before, errBefore := t.keep(images, d.before)
 		after, errAfter := t.keep(images, d.after)
 		if err := errors.Join(errBefore, errAfter); err != nil {
 			return err
 		}
-		r.Paths = append(r.Paths, pathPair{Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d)})
+		r.Paths = append(r.Paths, pathPair{
+			Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Written: t.touched[d.path], Line: lines[d.path],
+		})
 	}
-	data, err := json.Marshal(r, core.LenientJSON())
-	if err = errors.Join(err, images.sync()); err != nil {
+	if err := images.sync(); err != nil {
 		return err
 	}
-	return core.WriteFile(t.store.path(recordsDir, r.Change.ID, recordFile), core.PrivateFile, data)
+	return t.store.save(r)
+}
+
+func (s *Store) save(r record) error {
+	data, err := json.Marshal(r, core.LenientJSON())
+	if err != nil {
+		return err
+	}
+	return core.WriteFile(s.path(recordsDir, r.Change.ID, recordFile), core.PrivateFile, data)
 }
 
 func (t *Tracker) keep(images *pack, e entry) (*image, error) {
 	if !e.is(present) {
 		return nil, nil
 	}
-	kept := &image{Mode: e.mode, Size: e.size, Gap: e.gap()}
+	kept := &image{Mode: e.mode, Size: e.size, Gap: t.gap(e)}
 	if !e.is(saved) {
 		return kept, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -20,6 +21,7 @@ type run struct {
 	lock    *flock.Flock
 	own     *pack // what this run alone has read
 	shared  *pack // the workspace's, once it has been walked
+	grown   int64 // what that walk added to it
 }
 
 func (s *Store) newRun(header manifestHeader) (*run, error) {
@@ -109,18 +111,21 @@ func (r *run) remove() error {
 // killed is the status of a change that was recorded after its run had died.
 const killed = "killed"
 
-// mend deals with what killed processes left. It rolls back every half-done
-// apply, and records the change of each killed run in the tracker's workspace,
-// before the tracker adds to it. What fails stays for the next attempt.
-func (t *Tracker) mend(ctx context.Context) {
-	for _, id := range t.store.list(openDir) {
-		header, _ := readHeader(t.store.path(openDir, id, logFile))
-		here := string(header.Dir) == t.scope.dir
-		if !here && !exists(t.store.path(openDir, id, journalFile)) {
+// Recover rolls back what killed processes left half done, and records the changes of killed runs.
+func (s *Store) Recover(ctx context.Context) { s.mend(ctx, "", time.Now) }
+
+// mend rolls back every half-done apply, and records the change of each killed run
+// in, above or below dir, or anywhere for "". What fails stays for the next attempt.
+func (s *Store) mend(ctx context.Context, dir string, now func() time.Time) {
+	for _, id := range s.list(openDir) {
+		header, _ := readHeader(s.path(openDir, id, logFile))
+		here := dir == "" || nested(dir, string(header.Dir))
+		if !here && !exists(s.path(openDir, id, journalFile)) {
 			continue
 		}
-		if dead := t.store.claim(id); dead != nil {
-			if t.store.rollBack(ctx, dead) == nil && here && t.recordKilled(ctx, dead) == nil {
+		if dead := s.claim(id); dead != nil {
+			// A workspace that is gone may only be unmounted, and a copy that is gone has nothing to hold.
+			if s.rollBack(ctx, dead) == nil && here && exists(string(header.Dir)) && s.recordKilled(ctx, dead, now) == nil {
 				_ = dead.remove()
 			} else {
 				_ = dead.release()
@@ -129,8 +134,8 @@ func (t *Tracker) mend(ctx context.Context) {
 	}
 }
 
-func (t *Tracker) recordKilled(ctx context.Context, dead *run) error {
-	if exists(t.store.path(recordsDir, dead.id, recordFile)) {
+func (s *Store) recordKilled(ctx context.Context, dead *run, now func() time.Time) error {
+	if dead.header.Deciding || exists(s.path(recordsDir, dead.id, recordFile)) {
 		return nil
 	}
 	_, logged, err := readManifest(dead.path(logFile))
@@ -144,12 +149,13 @@ func (t *Tracker) recordKilled(ctx context.Context, dead *run) error {
 	for _, name := range dead.header.Exclude {
 		exclude = append(exclude, string(name))
 	}
-	heir := Tracker{store: t.store, opts: t.opts, scope: newScope(t.scope.dir, exclude), run: dead, start: logged, touched: map[string]bool{}}
+	dir := string(dead.header.Dir)
+	heir := Tracker{store: s, opts: TrackOptions{Vars: s.vars, Now: now}, scope: newScope(dir, exclude), run: dead, start: logged, touched: map[string]bool{}}
 	for path := range logged {
 		heir.touched[path] = true
 	}
 	if header, walked, err := readManifest(dead.path(manifestFile)); err == nil {
-		if dead.shared, err = openPack(t.store.path(snapshotsDir, workspaceKey(t.scope.dir), header.Pack)); err != nil {
+		if dead.shared, err = openPack(s.path(snapshotsDir, workspaceKey(dir), header.Pack)); err != nil {
 			return err
 		}
 		walked.overlay(logged)
@@ -158,7 +164,9 @@ func (t *Tracker) recordKilled(ctx context.Context, dead *run) error {
 		return err
 	}
 	heir.last = heir.start
-	_, err = heir.record(ctx, Origin{RunStatus: killed})
+	origin := dead.header.Origin
+	origin.RunStatus = killed
+	_, err = heir.record(ctx, record{Origin: origin})
 	return err
 }
 

@@ -19,12 +19,14 @@ import (
 //	records/ID/     a finished change, which depends on nothing else
 //	open/ID/        a run that is under way, or was killed
 //	snapshots/KEY/  a workspace as last walked; a cache, but for packs that open runs use
+//	working/ID      the folder of a run that is under way, locked by it
 //	locks/          one lock for each first byte of a KEY; never removed, so never raced for
 //
 // A format that this one cannot be extended to gets a folder beside v1.
 type Store struct {
 	home   string
 	limits limits
+	vars   core.Vars
 }
 
 // MaxFileSize is the size of the largest file whose content is saved or read.
@@ -41,12 +43,23 @@ func NewStore(home string) *Store {
 	return &Store{home: home, limits: limits{file: MaxFileSize, ignoredFile: 1 << 20, walk: 512 << 20, entries: 250_000}}
 }
 
+// With returns the store with the environment that locates the user's git
+// settings, for the changes that it records by itself.
+func (s *Store) With(vars core.Vars) *Store {
+	with := *s
+	with.vars = vars
+	return &with
+}
+
+const lockRetry = 5 * time.Millisecond
+
 // The folders of the store, and the files in them.
 const (
 	recordsDir   = "records"
 	openDir      = "open"
 	snapshotsDir = "snapshots"
 	locksDir     = "locks"
+	workingDir   = "working"
 
 	recordFile   = "change.json"
 	packFile     = "pack"
@@ -54,6 +67,7 @@ const (
 	logFile      = "log"
 	journalFile  = "journal.json"
 	lockFile     = "lock"
+	gateFile     = "gate"
 )
 
 func (s *Store) path(names ...string) string {
@@ -91,7 +105,7 @@ func (s *Store) locked(ctx context.Context, dir string, work func() error) error
 		return err
 	}
 	lock := s.workspaceLock(workspaceKey(dir))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
 		return err
 	}
 	defer lock.Close()

@@ -208,8 +208,7 @@ func TestPrune(t *testing.T) {
 		}
 		return found
 	}
-	check(t, os.Remove(s.store.path("pruned")))
-	finish(t, s.covered())
+	s.store.PruneIfDue(t.Context(), Retention{MaxAge: 30 * 24 * time.Hour, MaxBytes: 1 << 30}, 0)
 	equal(t, left(), ids[1:])
 	check(t, s.store.Prune(t.Context(), Retention{MaxAge: 15 * 24 * time.Hour}))
 	equal(t, left(), ids[2:])

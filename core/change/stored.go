@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,24 +18,73 @@ type Stored struct {
 	pack   string
 }
 
+func (s *Store) load(id string) (*Stored, error) {
+	stored := &Stored{pack: s.path(recordsDir, id, packFile)}
+	data, err := os.ReadFile(s.path(recordsDir, id, recordFile))
+	if err == nil {
+		err = json.Unmarshal(data, &stored.record, core.LenientJSON())
+	}
+	if isAbsent(err) {
+		return nil, noSuchChange(id)
+	} else if err != nil {
+		return nil, core.Errorf(core.IO, "the record of change %s cannot be read: %w", id, err)
+	}
+	return stored, nil
+}
+
+func noSuchChange(id string) error {
+	return core.Errorf(core.NotFound, "there is no change %s", id).WithHint("`dshkit review list --all` lists those that are kept")
+}
+
+// List returns the changes made in dir, or all for "", newest first. It passes over records that cannot be read.
+func (s *Store) List(dir string) ([]*Stored, error) {
+	entries, err := os.ReadDir(s.path(recordsDir))
+	if err != nil && !isAbsent(err) {
+		return nil, err
+	}
+	var found []*Stored
+	for _, entry := range entries {
+		if stored, err := s.load(entry.Name()); err == nil && (dir == "" || dir == string(stored.record.Dir)) {
+			found = append(found, stored)
+		}
+	}
+	slices.SortStableFunc(found, newestFirst)
+	return found, nil
+}
+
+func newestFirst(a, b *Stored) int { return b.record.Ended.Compare(a.record.Ended) }
+
+// Find returns the change with an id, or with a prefix that no other has.
+func (s *Store) Find(id string) (*Stored, error) {
+	ids := slices.DeleteFunc(s.list(recordsDir), func(name string) bool { return id == "" || !strings.HasPrefix(name, id) })
+	switch len(ids) {
+	case 0:
+		return nil, noSuchChange(id)
+	case 1:
+		return s.load(ids[0])
+	}
+	return nil, core.Errorf(core.Usage, "%d changes start with %s", len(ids), id).WithHint("give more of the id")
+}
+
 // OfSession returns a session's changes, by turn. A turn has none if it changed
-// nothing, and also if its change was pruned or can no longer be read.
+// nothing, and also if its change was pruned, accepted in parts or can no longer be read.
 func (s *Store) OfSession(id string) map[int]*Stored {
-	found := map[int]*Stored{}
-	for _, name := range s.list(recordsDir) {
-		var r record
-		data, err := os.ReadFile(s.path(recordsDir, name, recordFile))
-		if err == nil && json.Unmarshal(data, &r, core.LenientJSON()) == nil && r.Origin.SessionID == id {
-			found[r.Origin.Turn] = &Stored{record: r, pack: s.path(recordsDir, name, packFile)}
+	all, _ := s.List("")
+	found, counts := map[int]*Stored{}, map[int]int{}
+	for _, stored := range all {
+		if origin := stored.record.Origin; origin.SessionID == id {
+			if counts[origin.Turn]++; counts[origin.Turn] == 1 {
+				found[origin.Turn] = stored
+			} else {
+				delete(found, origin.Turn)
+			}
 		}
 	}
 	return found
 }
 
 // Whole reports whether the workspace was small enough for every change in it to be seen.
-func (s *Stored) Whole() bool {
-	return !slices.ContainsFunc(s.record.Change.NotCovered, func(gap Gap) bool { return gap.Reason == TooMany })
-}
+func (s *Stored) Whole() bool { return s.record.isWhole() }
 
 // Edits returns what happened to files and links, as Tracker.Step would have given it.
 func (s *Stored) Edits() ([]Edit, error) {
@@ -46,21 +96,49 @@ func (s *Stored) Edits() ([]Edit, error) {
 
 	var edits []Edit
 	for _, pair := range s.record.Paths {
-		edit := Edit{Path: string(pair.Path), Omitted: cmp.Or(pair.Omitted, pair.Before.gap(), pair.After.gap())}
-		if edit.Before, err = pair.Before.version(images, edit.Omitted); err != nil {
-			return nil, err
-		}
-		if edit.After, err = pair.After.version(images, edit.Omitted); err != nil {
-			return nil, err
-		}
-		if edit.Before != nil || edit.After != nil {
+		if pair.hasFile() {
+			edit, err := pair.edit(images, cmp.Or(pair.Omitted, pair.Before.gap(), pair.After.gap()))
+			if err != nil {
+				return nil, err
+			}
 			edits = append(edits, edit)
 		}
 	}
 	return edits, nil
 }
 
-func (i *image) isFile() bool { return i != nil && !i.Mode.IsDir() }
+func (p pathPair) hasFile() bool { return p.Before.isFile() || p.After.isFile() }
+
+func (p pathPair) edit(images *pack, omitted Omission) (edit Edit, err error) {
+	edit = Edit{Path: string(p.Path), Omitted: omitted}
+	if edit.Before, err = p.Before.version(images, omitted); err == nil {
+		edit.After, err = p.After.version(images, omitted)
+	}
+	return edit, err
+}
+
+// obstacle says why a path cannot be moved between its two versions, if it cannot.
+func (p pathPair) obstacle() Omission {
+	switch {
+	case isOutside(string(p.Path)):
+		return Outside
+	case p.Before.isFolder() && p.After.isFolder():
+		return ""
+	case p.Before != nil && p.Before.Gap != "":
+		return p.Before.Gap
+	}
+	return p.After.gap()
+}
+
+func (i *image) isFile() bool   { return i != nil && !i.Mode.IsDir() }
+func (i *image) isFolder() bool { return i != nil && i.Mode.IsDir() }
+
+func (i *image) same(other *image) bool {
+	if i == nil || other == nil {
+		return i == other
+	}
+	return i.Mode == other.Mode && i.SHA256 == other.SHA256
+}
 
 func (i *image) gap() Omission {
 	if !i.isFile() {

@@ -8,8 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"dshkit/core"
 	"dshkit/core/tree"
@@ -20,6 +23,9 @@ type TrackOptions struct {
 	Vars    core.Vars        // locates the user's git settings
 	Exclude []string         // absolute files and folders that are no part of any change
 	Now     func() time.Time // dates the change; nil is the system's clock
+	Origin  Origin           // names the run if it is killed
+	HeldFor string           // the workspace of which the tracker follows a private copy; its change is then a held one
+	Keep    Retention        // what Finish prunes the store to; zero leaves that to others
 }
 
 // Origin names the run that made a change.
@@ -27,6 +33,8 @@ type Origin struct {
 	SessionID string `json:"sessionId"`
 	Turn      int    `json:"turn"`
 	RunStatus string `json:"runStatus"`
+
+	Command []string `json:"command,omitempty"` // of a capture
 }
 
 // Tracker follows the files of one run. It is safe for concurrent use.
@@ -35,8 +43,12 @@ type Tracker struct {
 	dir   string
 	opts  TrackOptions
 
+	deciding bool            // it carries out an undo or accept
+	private  map[string]bool // not to be shown, whatever the ignore rules now say
+
 	mu      sync.Mutex
-	run     *run // nil until something may be written
+	working *flock.Flock // from Begin to Close
+	run     *run         // nil until something may be written
 	scope   scope
 	start   snapshot // each path as it was first seen
 	last    snapshot // as of the last Step
@@ -56,8 +68,14 @@ func (t *Tracker) open(ctx context.Context) (err error) {
 		return nil
 	}
 	t.scope = newScope(t.dir, append(slices.Clone(t.opts.Exclude), t.store.home))
-	t.mend(ctx)
-	header := manifestHeader{Dir: rawPath(t.scope.dir), Started: t.opts.Now(), Head: headOf(t.scope.dir)}
+	t.store.With(t.opts.Vars).mend(ctx, t.scope.dir, t.opts.Now)
+	header := manifestHeader{
+		Dir: rawPath(t.scope.dir), Started: t.opts.Now(), Head: headOf(t.scope.dir),
+		Origin: t.opts.Origin, Within: strings.Fields(t.opts.Vars.Get(captureVariable)), Deciding: t.deciding,
+	}
+	if t.opts.HeldFor != "" {
+		header.HeldFor = rawPath(tree.Resolve(t.opts.HeldFor))
+	}
 	for _, name := range t.scope.exclude {
 		header.Exclude = append(header.Exclude, rawPath(name))
 	}
@@ -66,6 +84,16 @@ func (t *Tracker) open(ctx context.Context) (err error) {
 	}
 	t.start, t.last, t.touched = snapshot{}, snapshot{}, map[string]bool{}
 	return nil
+}
+
+// captureVariable lists the captures that a process runs in, so that its runs are not taken for their rivals.
+const captureVariable = "DSHKIT_CAPTURES"
+
+// Enclose returns the environment for a program whose change the tracker follows. Cover comes first.
+func (t *Tracker) Enclose(vars core.Vars) core.Vars {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return vars.With(captureVariable + "=" + strings.TrimSpace(vars.Get(captureVariable)+" "+t.run.id))
 }
 
 func storeError(err error) error {
@@ -209,7 +237,7 @@ func (t *Tracker) edit(d difference) (Edit, error) {
 // omission keeps a file private that was ignored at the start, even if the rules have changed.
 func (t *Tracker) omission(d difference) Omission {
 	for _, e := range []entry{d.before, d.after, t.start[d.path]} {
-		if e.isFile() && e.is(ignored) {
+		if e.isFile() && (e.is(ignored) || t.private[d.path]) {
 			return Ignored
 		}
 	}
@@ -233,11 +261,11 @@ func (t *Tracker) Finish(ctx context.Context, origin Origin) (*Change, error) {
 	if t.run == nil {
 		return nil, nil
 	}
-	change, err := t.record(ctx, origin)
-	grown := t.run.own.size
+	change, err := t.record(ctx, record{Origin: origin})
+	grown := t.run.grown + t.store.measureOne(recordsDir, t.run.id).size
 	_ = t.end(err != nil) // what is left behind is cleared by the next run here
-	if err == nil {
-		t.store.pruneIfDue(ctx, grown)
+	if err == nil && t.opts.Keep != (Retention{}) {
+		t.store.PruneIfDue(ctx, t.opts.Keep, grown)
 	}
 	return change, storeError(err)
 }
@@ -246,6 +274,7 @@ func (t *Tracker) Finish(ctx context.Context, origin Origin) (*Change, error) {
 func (t *Tracker) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	defer t.leave()
 	if t.run == nil {
 		return nil
 	}

@@ -1,0 +1,143 @@
+package commands
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
+	"dshkit/core/change"
+	"dshkit/core/session"
+)
+
+func reviewCommand() *command {
+	return &command{
+		name:    "review",
+		summary: "See, accept or undo what a run changed",
+		subcommands: []*command{
+			reviewListCommand(),
+			reviewUndoCommand(),
+			reviewCaptureCommand(),
+		},
+		run: func(in *invocation) (report, error) { return nil, in.command.needsSubcommand() },
+	}
+}
+
+// storeOf opens the store, having dealt with what killed processes left in it.
+func storeOf(in *invocation) (*change.Store, error) {
+	settings, err := in.settings()
+	if err != nil {
+		return nil, err
+	}
+	store := change.NewStore(settings.Home).With(in.env.Vars)
+	store.Recover(in.ctx)
+	store.PruneIfDue(in.ctx, retentionOf(settings), 0)
+	return store, nil
+}
+
+func retentionOf(settings core.Settings) change.Retention {
+	return change.Retention{MaxAge: settings.ChangesMaxAge, MaxBytes: settings.ChangesMaxSize}
+}
+
+// findChanges resolves CHANGE: an id, a session, whose changes come oldest first,
+// or "" for the newest here. Finding none is core.NotFound.
+func findChanges(in *invocation, name string) ([]*change.Stored, error) {
+	store, err := storeOf(in)
+	if err != nil {
+		return nil, err
+	}
+	if name == "" {
+		here, err := store.List(in.dir)
+		if err == nil && len(here) == 0 {
+			err = core.Errorf(core.NotFound, "no change is recorded in %s", in.dir).WithHint("`dshkit review list --all` lists those of every folder")
+		}
+		return here[:min(len(here), 1)], err
+	}
+	stored, err := store.Find(name)
+	if err == nil {
+		return []*change.Stored{stored}, nil
+	} else if !core.HasCode(err, core.NotFound) {
+		return nil, err
+	}
+	return changesOfSession(in, store, name)
+}
+
+func changesOfSession(in *invocation, store *change.Store, name string) ([]*change.Stored, error) {
+	id, err := sessionIDOf(in, name)
+	known := err == nil
+	if core.HasCode(err, core.NotFound) {
+		id = name // its log may have been removed
+	} else if err != nil {
+		return nil, err
+	}
+	all, err := store.List("")
+	all = slices.DeleteFunc(all, func(stored *change.Stored) bool {
+		of := stored.Summary().SessionID
+		return of == nil || *of != id
+	})
+	if slices.Reverse(all); err != nil || len(all) > 0 {
+		return all, err
+	}
+	missing := core.Errorf(core.NotFound, "there is no change or session %s", name)
+	if known {
+		missing = core.Errorf(core.NotFound, "no change is recorded for session %s", id)
+	}
+	return nil, missing.WithHint("`dshkit review list --all` lists the changes that are kept")
+}
+
+func sessionIDOf(in *invocation, name string) (string, error) {
+	settings, err := in.settings()
+	if err != nil {
+		return "", err
+	}
+	path, err := session.Homes{Own: settings.Home, Dsh: settings.DshHome}.Find(name, in.dir)
+	if err != nil {
+		return "", err
+	}
+	log, err := session.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer log.Close()
+	return log.Header.ID, nil
+}
+
+// changeOperand gives the CHANGE of a command line, or "" if there is none.
+func changeOperand(in *invocation) (string, error) {
+	switch operands := slices.Concat(in.operands, in.rest); {
+	case len(operands) == 0:
+		return "", nil
+	case len(operands) > 1:
+		return "", in.command.usageError("name one change at most; files go after --file")
+	case operands[0] == "": // as from an unset variable, which must not mean the newest
+		return "", in.command.usageError("the name of the change is empty")
+	default:
+		return operands[0], nil
+	}
+}
+
+func selectionFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringSliceFlag{Name: "file", Usage: "only the file or folder at `PATH`; can be repeated", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "hunk", Usage: "only the hunk with this `ID`; can be repeated"},
+	}
+}
+
+func selectionOf(in *invocation) change.Selection {
+	selection := change.Selection{Hunks: in.flags.StringSlice("hunk")}
+	for _, path := range in.flags.StringSlice("file") {
+		if rel, err := filepath.Rel(in.dir, path); err == nil && filepath.IsLocal(rel) {
+			path = rel
+		}
+		if path != "" { // which must not become "."
+			path = filepath.ToSlash(filepath.Clean(path))
+		}
+		selection.Files = append(selection.Files, path)
+	}
+	return selection
+}
+
+// oneLine shows a name that may hold line breaks.
+func oneLine(text string) string { return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(text) }
