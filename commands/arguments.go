@@ -125,7 +125,7 @@ func (l commandLine) words() []string { return slices.Concat(l.operands, l.rest)
 
 // checkCommand refuses a word where a subcommand should stand.
 func (l commandLine) checkCommand() error {
-	if words := l.words(); len(words) > 0 && l.command.subcommands != nil {
+	if words := l.words(); len(words) > 0 && l.command.subcommands != nil && l.command.operands == "" {
 		return l.command.unknown("command", words[0], l.command.subcommandNames())
 	}
 	return nil

@@ -12,16 +12,20 @@ import (
 	"dshkit/core/session"
 )
 
+// reviewCommand is `review show` unless a subcommand is named.
 func reviewCommand() *command {
+	show := reviewShowCommand()
 	return &command{
-		name:    "review",
-		summary: "See, accept or undo what a run changed",
+		name:     "review",
+		summary:  "See, accept or undo what a run changed",
+		operands: show.operands, description: show.description, examples: show.examples, flags: show.flags,
 		subcommands: []*command{
+			show,
 			reviewListCommand(),
 			reviewUndoCommand(),
 			reviewCaptureCommand(),
 		},
-		run: func(in *invocation) (report, error) { return nil, in.command.needsSubcommand() },
+		run: show.run,
 	}
 }
 

@@ -37,6 +37,7 @@ var workloads = []workload{
 	{"outputs", outputs},
 	{"shell", manyCommands},
 	{"large", largeWorkspace},
+	{"diff", longDiff},
 }
 
 // bench is what the workloads share.
