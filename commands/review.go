@@ -84,11 +84,11 @@ func changesOfSession(in *invocation, store *change.Store, name string) ([]*chan
 	if slices.Reverse(all); err != nil || len(all) > 0 {
 		return all, err
 	}
-	missing := core.Errorf(core.NotFound, "there is no change or session %s", name)
 	if known {
-		missing = core.Errorf(core.NotFound, "no change is recorded for session %s", id)
+		return nil, core.Errorf(core.NotFound, "no change is recorded for session %s, and a log holds no copies of files to undo or accept from", id).
+			WithHint("`dshkit review %s` shows what its log says; to be able to undo dsh's work, run it under `dshkit review capture`", name)
 	}
-	return nil, missing.WithHint("`dshkit review list --all` lists the changes that are kept")
+	return nil, core.Errorf(core.NotFound, "there is no change or session %s", name).WithHint("`dshkit review list --all` lists the changes that are kept")
 }
 
 func sessionIDOf(in *invocation, name string) (string, error) {
