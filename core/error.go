@@ -24,10 +24,11 @@ const (
 	BadSession  Code = "bad_session"
 	TooLarge    Code = "too_large"
 
-	Rejected      Code = "rejected"
-	Stale         Code = "stale"
-	Locked        Code = "locked"
-	NotReplayable Code = "not_replayable"
+	NeedsConfirmation Code = "needs_confirmation"
+	Rejected          Code = "rejected"
+	Stale             Code = "stale"
+	Locked            Code = "locked"
+	NotReplayable     Code = "not_replayable"
 
 	NoAPIKey Code = "no_api_key"
 	Auth     Code = "auth"
@@ -124,7 +125,7 @@ func (e *Error) ExitStatus() int {
 		return ExitNo
 	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge:
 		return ExitUsage
-	case Rejected, Stale, Locked, NotReplayable:
+	case NeedsConfirmation, Rejected, Stale, Locked, NotReplayable:
 		return ExitRefused
 	case NoAPIKey, Auth, Quota:
 		return ExitCredit
