@@ -31,6 +31,11 @@ type playedFiles struct {
 }
 
 func newPlayedFiles(run *Run, places Places, task agent.Task) *playedFiles {
+	if task.Held { // the files are bound for the workspace, and the copy will be gone
+		atRoot := task
+		atRoot.Dir = task.Root
+		places.expander = PlacesOf(atRoot).expander
+	}
 	f := &playedFiles{
 		places: places, task: task, recorded: run.net, current: map[string]*change.Version{},
 		unwritten: netEdits{}, expected: netEdits{}, actual: netEdits{},

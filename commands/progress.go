@@ -9,6 +9,7 @@ import (
 	"github.com/fatih/color"
 
 	"dshkit/core/agent"
+	"dshkit/core/change"
 	"dshkit/core/redact"
 )
 
@@ -132,5 +133,8 @@ func (p *progress) summarize(run *runReport) {
 	p.in.stderr.printf("%s %s\n", paint(string(run.Status)+":", color.Bold), strings.Join(facts, ", "))
 	if run.SessionID != nil {
 		p.in.stderr.printf("%s %s\n", paint("session:", color.Faint), *run.SessionID)
+	}
+	if run.Change != nil && run.Change.State == change.Held {
+		p.in.hint("the change is held: see it with `dshkit review %s`, then run `dshkit review accept` or `reject`", run.Change.ID)
 	}
 }

@@ -23,6 +23,8 @@ func reviewCommand() *command {
 			show,
 			reviewListCommand(),
 			reviewUndoCommand(),
+			reviewAcceptCommand(),
+			reviewRejectCommand(),
 			reviewCaptureCommand(),
 		},
 		run: show.run,
@@ -37,6 +39,7 @@ func storeOf(in *invocation) (*change.Store, error) {
 	}
 	store := change.NewStore(settings.Home).With(in.env.Vars)
 	store.Recover(in.ctx)
+	store.SweepCopies(in.ctx)
 	store.PruneIfDue(in.ctx, retentionOf(settings), 0)
 	return store, nil
 }

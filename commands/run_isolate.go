@@ -32,10 +32,16 @@ func (p *runPlan) isolate(in *invocation, turn turn) (err error) {
 	case p.settings.Permission == core.ReadOnly:
 		return in.command.usageError("a %s run has no change to hold or gate", core.ReadOnly)
 	}
+	if turn.hold {
+		p.runner = agent.Held(turn.revises, p.runner)
+		return nil
+	}
 	if gated {
 		err = p.useGate(in)
 	}
-	p.runner = agent.Tracked(p.runner)
+	if p.runner = agent.Tracked(p.runner); turn.resume != "" {
+		p.runner = agent.Unheld(p.runner)
+	}
 	return err
 }
 

@@ -34,13 +34,15 @@ type Verdict struct {
 // the workspace. It goes inside Tracked.
 func Gated(judge Judge, next Runner) Runner {
 	return func(ctx context.Context, task Task) (Result, error) {
-		store := change.NewStore(task.Grant.Home)
-		store.SweepCopies(ctx, task.Grant.Vars)
+		store := change.NewStore(task.Grant.Home).With(task.Grant.Vars)
+		store.SweepCopies(ctx)
 		inside, err := task.InCopy(ctx, store, nil)
 		if err != nil {
 			return Result{Model: task.Spec.Model}, cmp.Or(context.Cause(ctx), err)
 		}
-		inside.Changes = inside.Copy.Scratch().Track(inside.Dir, change.TrackOptions{Vars: task.Grant.Vars, Exclude: append(inside.OwnFiles(), task.Temp)})
+		inside.Changes = inside.Copy.Scratch().Track(inside.Dir, change.TrackOptions{
+			Vars: task.Grant.Vars, Exclude: append(inside.OwnFiles(), task.Temp), HeldFor: task.Root,
+		})
 		g := &gate{judge: judge, workspace: task.Changes, task: inside, leftBehind: map[string]bool{}}
 		inside.Gate = g.pass
 

@@ -31,6 +31,7 @@ type Task struct {
 	Temp string // the run's private temporary folder, made on first use and removed at the end
 
 	Copy *change.PrivateCopy // nil if Dir is Root
+	Held bool                // what is done in Copy is held for Root
 	Gate Gate                // nil: every call lands as it is made
 
 	Outputs []string // files that the run itself writes, such as its cassette: no part of its change

@@ -19,7 +19,7 @@ func TrackedFor(workspace string, next Runner) Runner {
 		}
 		task.Changes = change.NewStore(task.Grant.Home).Track(task.Dir, change.TrackOptions{
 			Vars:    task.Grant.Vars,
-			Exclude: append([]string{task.Temp}, task.Outputs...),
+			Exclude: append(task.OwnFiles(), task.Temp),
 			Origin:  origin, HeldFor: workspace, Keep: task.Grant.Keep,
 		})
 		defer task.Changes.Close()

@@ -3,14 +3,10 @@ package change
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"dshkit/core/tree"
 )
 
 // Proposal is what one call has done to a private copy. It then either lands in
@@ -22,15 +18,15 @@ type Proposal struct {
 
 	copy        *PrivateCopy
 	tracker     *Tracker
-	edits       []Edit
+	passage     *passage
 	differences []difference
 }
 
-// Propose takes a step of the tracker that follows the copy.
+// Propose takes a step of the tracker that follows the copy, and has HeldFor set.
 func (c *PrivateCopy) Propose(ctx context.Context, t *Tracker) (*Proposal, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := &Proposal{copy: c, tracker: t}
+	p := &Proposal{copy: c, tracker: t, passage: newPassage(rawPath(t.opts.HeldFor), false)}
 	if t.run == nil {
 		return p, nil
 	}
@@ -40,49 +36,47 @@ func (c *PrivateCopy) Propose(ctx context.Context, t *Tracker) (*Proposal, error
 	}
 	p.differences = slices.DeleteFunc(compare(t.last, now), func(d difference) bool { return isOutside(d.path) })
 	for _, d := range p.differences {
-		if err := p.add(d); err != nil {
-			return nil, storeError(err)
+		if reason := t.unsaved(d); reason != "" {
+			p.NotCovered = append(p.NotCovered, Gap{Path: d.path, Reason: reason})
 		}
 	}
 	if t.run.shared != nil {
 		p.NotCovered = append(p.NotCovered, slices.DeleteFunc(gaps(now), func(gap Gap) bool { return gap.Reason != TooMany })...)
 	}
-	p.Files, t.last = append(Describe(p.edits), p.folders()...), now
-	return p, nil
+	t.last = now
+	landing, err := t.forWorkspace(slices.DeleteFunc(slices.Clone(p.differences), func(d difference) bool { return t.unsaved(d) != "" }))
+	if err == nil {
+		err = p.describe(landing)
+	}
+	return p, storeError(err)
 }
 
-func (p *Proposal) add(d difference) error {
-	if reason := p.gap(d); reason != "" {
-		p.NotCovered = append(p.NotCovered, Gap{Path: d.path, Reason: reason})
-		return nil
+func (p *Proposal) describe(landing []difference) error {
+	implied := map[string]bool{}
+	for _, d := range landing {
+		implied[parentOf(d.path)] = true
 	}
-	if !d.hasFile() {
-		return nil
-	}
-	shown, err := p.tracker.edit(d)
-	if err != nil {
-		return err
-	}
-	whole := shown
-	if shown.Omitted != "" {
-		whole.Omitted = ""
-		var errBefore, errAfter error
-		whole.Before, errBefore = p.version(d.before)
-		whole.After, errAfter = p.version(d.after)
-		err = errors.Join(errBefore, errAfter)
-	}
-	p.Effect, p.edits = append(p.Effect, shown), append(p.edits, whole)
-	return err
-}
-
-// gap says why a difference cannot land. The folders above a file that a tool wrote are no gap, although nobody listed them.
-func (p *Proposal) gap(d difference) Omission {
-	for _, e := range []entry{d.after, d.before} {
-		if reason := e.gap(); reason != "" && !(e.mode.IsDir() && d.after.is(present) && p.tracker.touched[d.path]) {
-			return reason
+	var edits []Edit
+	var folders []FileDetail
+	for _, d := range landing {
+		p.passage.addFolder(pathPair{Path: rawPath(d.path), Before: &image{Mode: d.before.mode}, After: &image{Mode: d.after.mode}})
+		if !d.hasFile() {
+			if folder := folderLine(d); folder.Status == Modified || !implied[d.path] {
+				folders = append(folders, FileDetail{File: folder})
+			}
+			continue
 		}
+		effect, errEffect := p.tracker.edit(d)
+		before, errBefore := p.version(d.before)
+		after, errAfter := p.version(d.after)
+		if err := errors.Join(errEffect, errBefore, errAfter); err != nil {
+			return err
+		}
+		p.passage.move(d.path, before, after)
+		p.Effect, edits = append(p.Effect, effect), append(edits, p.passage.edits[d.path])
 	}
-	return ""
+	p.Files = append(Describe(edits), folders...)
+	return nil
 }
 
 func (p *Proposal) version(e entry) (*Version, error) {
@@ -93,90 +87,26 @@ func (p *Proposal) version(e entry) (*Version, error) {
 	return &Version{Mode: e.mode, Data: data}, err
 }
 
-// folders lists the changes to folders that no change below them implies.
-func (p *Proposal) folders() (files []FileDetail) {
-	implied := map[string]bool{}
-	for _, d := range p.differences {
-		implied[parentOf(d.path)] = true
+func folderLine(d difference) File {
+	folder := File{Path: d.path, Status: Modified, Folder: true, Restorable: true}
+	if !d.before.is(present) {
+		folder.Status = Added
+	} else if !d.after.is(present) {
+		folder.Status = Deleted
 	}
-	for _, d := range p.differences {
-		folder := File{Path: d.path, Status: Modified, Folder: true, Restorable: true}
-		if !d.before.is(present) {
-			folder.Status = Added
-		} else if !d.after.is(present) {
-			folder.Status = Deleted
-		}
-		if !d.hasFile() && p.gap(d) == "" && (folder.Status == Modified || !implied[d.path]) {
-			files = append(files, FileDetail{File: folder})
-		}
-	}
-	return files
+	return folder
 }
 
 // Land applies the proposal through the workspace's tracker, or touches nothing.
 func (p *Proposal) Land(ctx context.Context, workspace *Tracker) error {
-	if err := workspace.Apply(ctx, p.edits); err != nil {
-		return err
-	}
-	// Apply knows only files: it makes no empty folder, and removes those that it empties.
-	folders := map[string]fs.FileInfo{}
-	for _, d := range p.differences {
-		if p.gap(d) != "" {
-			continue
-		}
-		for _, path := range append(slices.Collect(parents(d.path)), d.path) {
-			info, blocker, _ := lstatBelow(p.copy.Dir, path)
-			there, _, _ := lstatBelow(tree.Resolve(workspace.dir), path)
-			if isDir := info != nil && blocker == "" && info.IsDir(); path != d.path && isDir && there == nil || path == d.path && d.after.mode.IsDir() {
-				folders[path] = info
-			} else if path == d.path && d.before.mode.IsDir() && !d.after.is(present) {
-				folders[path] = nil
-			}
-		}
-	}
-	return workspace.setFolders(context.WithoutCancel(ctx), folders)
-}
-
-// setFolders makes each folder as described, and for nil removes it if it is empty. A file at its path stays.
-func (t *Tracker) setFolders(ctx context.Context, folders map[string]fs.FileInfo) error {
-	if len(folders) == 0 {
-		return nil
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	paths := slices.Sorted(maps.Keys(folders))
-	if err := t.open(ctx); err != nil {
-		return err
-	}
-	if err := t.touch(ctx, paths); err != nil {
-		return storeError(err)
-	}
-	root, err := os.OpenRoot(t.scope.dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, path := range slices.Backward(paths) {
-		info, blocker, err := lstatBelow(t.scope.dir, path)
-		switch want := folders[path]; {
-		case err != nil, blocker != "", info != nil && !info.IsDir():
-		case want == nil:
-			_ = root.Remove(path)
-		default:
-			err = errors.Join(root.MkdirAll(path, fs.ModePerm), root.Chmod(path, want.Mode()&modeBits))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	workspace.mu.Lock()
+	defer workspace.mu.Unlock()
+	return workspace.moveExactly(ctx, p.passage)
 }
 
 // RollBack makes every path that the call changed as it now is in the workspace,
 // which needs no saved content and brings in what the user has changed there since.
 func (p *Proposal) RollBack(ctx context.Context) error {
-	rel, _ := within(p.copy.Root, p.copy.Dir)
-	workspace := filepath.Join(p.copy.Original, rel)
 	c := newCopier(p.copy.Original, p.copy.Root, p.copy.opts)
 	replaced := map[string]bool{}
 	for _, d := range p.differences { // folders come before what is in them
@@ -184,7 +114,7 @@ func (p *Proposal) RollBack(ctx context.Context) error {
 			continue
 		}
 		var err error
-		if replaced[d.path], err = c.planReset(ctx, workspace, p.copy.Dir, d.path); err != nil {
+		if replaced[d.path], err = c.planReset(ctx, p.passage.dir, p.copy.Dir, d.path); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -61,9 +63,11 @@ func (s *Store) privateCopy(key string) *PrivateCopy {
 
 // Redirect gives the place in the copy of an absolute path in the original, and any other path as it is.
 func (c *PrivateCopy) Redirect(path string) string {
+	home := tree.Resolve(c.opts.Home)
+	_, homeInside := within(c.Original, home) // and with it the copy itself
 	for _, spelling := range []string{path, tree.Resolve(path)} {
-		_, own := within(tree.Resolve(c.opts.Home), spelling) // the home may lie in the project
-		if rel, inside := within(c.Original, spelling); inside && !own {
+		_, inHome := within(home, spelling)
+		if rel, inside := within(c.Original, spelling); inside && (!homeInside || !inHome) {
 			return filepath.Join(c.Root, rel)
 		}
 	}
@@ -76,7 +80,7 @@ func (c *PrivateCopy) Scratch() *Store { return NewStore(filepath.Join(c.folder,
 // Remove deletes the copy, unless it holds work that is not stored yet. That is left for SweepCopies.
 func (c *PrivateCopy) Remove() error {
 	defer c.lock.Close()
-	if len(c.unfinished()) > 0 {
+	if c.unfinished() {
 		return nil
 	}
 	if c.Dir != "" {
@@ -86,19 +90,17 @@ func (c *PrivateCopy) Remove() error {
 	return errors.Join(RemoveCopy(filepath.Join(c.folder, "copy")), RemoveCopy(c.folder))
 }
 
-// unfinished lists the open runs that follow the copy.
-func (c *PrivateCopy) unfinished() (runs []manifestHeader) {
-	for _, id := range c.store.list(openDir) {
+// unfinished reports whether an open run follows the copy.
+func (c *PrivateCopy) unfinished() bool {
+	return slices.ContainsFunc(c.store.list(openDir), func(id string) bool {
 		header, _ := readHeader(c.store.path(openDir, id, logFile))
-		if _, inside := within(c.folder, string(header.Dir)); inside {
-			runs = append(runs, header)
-		}
-	}
-	return runs
+		_, inside := within(c.folder, string(header.Dir))
+		return inside && exists(string(header.Dir))
+	})
 }
 
-// SweepCopies removes the copies of killed runs. What fails stays for the next attempt.
-func (s *Store) SweepCopies(ctx context.Context, vars core.Vars) {
+// SweepCopies holds the work of killed runs, and removes their copies. What fails stays for the next attempt.
+func (s *Store) SweepCopies(ctx context.Context) {
 	entries, _ := os.ReadDir(s.copies())
 	for _, entry := range entries {
 		c, abandoned := s.privateCopy(entry.Name()), false
@@ -107,6 +109,7 @@ func (s *Store) SweepCopies(ctx context.Context, vars core.Vars) {
 			return err
 		})
 		if abandoned {
+			s.mend(ctx, c.folder, time.Now)
 			_ = c.Remove()
 		}
 	}

@@ -62,6 +62,11 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 		return nil, err
 	}
 	header, differences := t.run.header, compare(t.start, now)
+	if header.HeldFor != "" {
+		if differences, err = t.forWorkspace(differences); err != nil {
+			return nil, err
+		}
+	}
 	r.Change.ID, r.Change.State, r.Change.Files = cmp.Or(r.Change.ID, t.run.id), Applied, t.summarize(differences, now)
 	if t.run.shared != nil {
 		r.Change.NotCovered = gaps(t.start, now)
