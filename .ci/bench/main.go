@@ -37,6 +37,8 @@ var workloads = []workload{
 	{"outputs", outputs},
 	{"shell", manyCommands},
 	{"large", largeWorkspace},
+	{"snapshot", snapshots},
+	{"hold", holdStart},
 	{"diff", longDiff},
 }
 
