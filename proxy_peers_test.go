@@ -70,6 +70,7 @@ func TestProxyReplaysDshElsewhere(t *testing.T) {
 	second, _ := dshRig(t)
 	second.env = append(second.env, "TZ=Pacific/Kiritimati", "DEEPSEEK_API_KEY=")
 	replay := second.proxied(append([]string{"replay", file, "--fault", "3:500", "--fault", "5:cut"}, dsh...)...)
+	second.equal("drift in prompts", strings.Count(replay.stderr.String(), "the request differs"), 0)
 	second.contains(replay.stdout.String(), "Done.")
 	second.contains(second.read("sum.sh"), "$1 + $2")
 	second.equal("CHANGES.md", second.read("CHANGES.md"), "sum adds.\n")

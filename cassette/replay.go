@@ -20,7 +20,7 @@ const Provider = "dshkit-replay"
 type StandIn struct {
 	Cassette *Cassette
 	Playback Playback
-	// Choose picks the run to play, given those that fit the task. Nil takes the first, or else the cassette's first.
+	// Choose picks the run to play, given those that fit the task, best first. Nil takes the one most like the task.
 	Choose func(fitting []int) (int, error)
 	// Report hears how the chosen run went.
 	Report func(Findings) error
@@ -32,6 +32,9 @@ func (s StandIn) Runner(next agent.Runner) agent.Runner {
 		run, err := s.choose(task)
 		if err != nil {
 			return agent.Result{Model: task.Spec.Model}, err
+		}
+		if asksNothing(task) {
+			task = run.asked(task)
 		}
 		task.Spec = run.Complete(task.Spec, task)
 		p, task, err := newPlayer(run, s.Cassette.Header, s.Playback, task)
@@ -56,21 +59,38 @@ func (s StandIn) Runner(next agent.Runner) agent.Runner {
 	}
 }
 
+// asksNothing reports whether all of the conversation is left to the cassette.
+func asksNothing(task agent.Task) bool { return task.Spec.Prompt == "" && len(task.History) == 0 }
+
 func (s StandIn) choose(task agent.Task) (*Run, error) {
+	if runs := len(s.Cassette.Runs); runs > 1 && asksNothing(task) {
+		return nil, core.Errorf(core.Usage, "%s holds %d runs, and this command can stand in for one", s.Cassette.Path, runs).
+			WithHint("give that run's task, and --resume for a later turn; `dshkit cassette show` lists them")
+	}
 	matcher, err := NewMatcher(PlacesOf(task), task.Redactor, slices.Concat(s.Cassette.Header.Ignore, s.Playback.Ignore))
 	if err != nil {
 		return nil, err
 	}
-	var fitting []int
+	var fitting, sameTurn, others []int
+	history := dialogue(task.History)
 	for i, run := range s.Cassette.Runs {
 		was, now := map[string]string{}, map[string]string{}
 		describeStart(was, run.start.spec(), run.start.History)
-		describeStart(now, run.Complete(task.Spec, task), dialogue(task.History))
-		if _, _, differs := matcher.Difference(was, now); !differs || s.Playback.ByOrder {
+		describeStart(now, run.Complete(task.Spec, task), history)
+		switch _, _, differs := matcher.Difference(was, now); {
+		case !differs:
 			fitting = append(fitting, i)
+		case len(run.start.History) == len(history):
+			sameTurn = append(sameTurn, i)
+		default:
+			others = append(others, i)
 		}
 	}
-	chosen := append(fitting, 0)[0]
+	likeliest := slices.Concat(fitting, sameTurn, others)
+	if s.Playback.ByOrder {
+		fitting = likeliest
+	}
+	chosen := append(likeliest, 0)[0]
 	if s.Choose != nil {
 		if chosen, err = s.Choose(fitting); err != nil {
 			return nil, err

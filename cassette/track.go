@@ -1,8 +1,14 @@
 package cassette
 
 import (
+	"bytes"
+	"errors"
 	"net/http"
+	"net/url"
 
+	"github.com/go-json-experiment/json"
+
+	"dshkit/core"
 	"dshkit/core/agent"
 )
 
@@ -52,4 +58,44 @@ func (f *Findings) Add(other Findings) {
 	f.TokensSaved += other.TokensSaved
 	f.Misses = append(f.Misses, other.Misses...)
 	f.Drift = append(f.Drift, other.Drift...)
+}
+
+// ServeCall answers a Call from a command that has joined a track.
+func ServeCall[In, Out any](w http.ResponseWriter, r *http.Request, answer func(In) (Out, error)) {
+	var in In
+	var out Out
+	err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, maxCassetteBytes), &in, core.LenientJSON())
+	if err == nil {
+		out, err = answer(in)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	_ = json.MarshalWrite(w, out, core.LenientJSON()) // the caller notices
+}
+
+// Call asks the track at address. Its error leaves out the address, which holds a secret.
+func Call(client *http.Client, address string, in, out any) error {
+	body, err := json.Marshal(in, core.LenientJSON())
+	if err != nil {
+		return err
+	}
+	response, err := client.Post(address, "application/json", bytes.NewReader(body))
+	if err != nil {
+		return WithoutURL(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return errors.New(response.Status)
+	}
+	return json.UnmarshalRead(response.Body, out, core.LenientJSON())
+}
+
+// WithoutURL drops from a client's error the address, which may hold a secret.
+func WithoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"dshkit/cassette/proxy/exchange"
 	"dshkit/core"
 	"dshkit/core/proc"
+	"dshkit/core/redact"
 )
 
 func cassetteRecordCommand() *command {
@@ -53,6 +54,7 @@ func programOf(in *invocation) (cassette.Program, error) {
 	if key, err := core.FindKey(in.env.Vars, in.dir, settings.DshHome); err == nil {
 		world.task.Grant.Endpoint.Key = key.Value
 	}
+	world.task.Grant.Vars = slices.Concat(redact.InArguments(in.rest), world.task.Grant.Vars)
 	return cassette.Program{Path: realPath(in.path(in.operands[0])), Task: world.task}, nil
 }
 

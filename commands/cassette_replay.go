@@ -50,11 +50,7 @@ func replayCassettes(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	var named []string
-	for _, operand := range in.operands {
-		named = append(named, in.path(operand))
-	}
-	paths, err := cassette.Find(in.ctx, named, in.env.Vars)
+	paths, err := namedCassettes(in)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +71,15 @@ func replayCassettes(in *invocation) (report, error) {
 		github.report(found, err)
 	}
 	return found, err
+}
+
+// namedCassettes lists the cassettes in the files, folders and globs of the command line.
+func namedCassettes(in *invocation) ([]string, error) {
+	var named []string
+	for _, operand := range in.operands {
+		named = append(named, in.path(operand))
+	}
+	return cassette.Find(in.ctx, named, in.env.Vars)
 }
 
 // refuseIdleFlags refuses the flags of a side that is not live.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/fatih/color"
 
-	"dshkit/cassette"
 	"dshkit/cassette/inspect"
 )
 
@@ -40,11 +39,7 @@ func scanCassettes(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	var named []string
-	for _, operand := range in.operands {
-		named = append(named, in.path(operand))
-	}
-	paths, err := cassette.Find(in.ctx, named, in.env.Vars)
+	paths, err := namedCassettes(in)
 	if err != nil {
 		return nil, err
 	}

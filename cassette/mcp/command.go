@@ -11,6 +11,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/proc"
+	"dshkit/core/redact"
 )
 
 // Command is a server that speaks over stdio.
@@ -24,17 +25,7 @@ const exitTime = time.Second
 
 func (c Command) identity() string { return strings.Join(c.Args, "\x00") }
 
-// secrets are the values of arguments such as --token=X, --api-key X and postgres://user:X@host.
-func (c Command) secrets() (vars core.Vars) {
-	for i, arg := range c.Args {
-		name, value, joined := strings.Cut(arg, "=")
-		if !joined && strings.HasPrefix(arg, "-") && i+1 < len(c.Args) {
-			value = c.Args[i+1]
-		}
-		vars = append(vars, strings.TrimLeft(name, "-")+"="+value, "url="+arg)
-	}
-	return vars
-}
+func (c Command) secrets() core.Vars { return redact.InArguments(c.Args) }
 
 func (c Command) connect(receive func(string)) (link, error) {
 	theirInput, input, err := os.Pipe()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"dshkit/cassette"
 	"dshkit/core"
 )
 
@@ -139,12 +140,12 @@ func (s *streamable) headerFor(m message) http.Header {
 func (s *streamable) do(ctx context.Context, method string, header http.Header, body message) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, s.url, strings.NewReader(string(body)))
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, cassette.WithoutURL(err)
 	}
 	request.Header = header
 	response, err := s.client.Do(request)
 	if err != nil {
-		return nil, core.Errorf(core.Transport, "cannot reach the MCP server: %w", withoutURL(err)).WithHint("check --url, and that the server runs")
+		return nil, core.Errorf(core.Transport, "cannot reach the MCP server: %w", cassette.WithoutURL(err)).WithHint("check --url, and that the server runs")
 	}
 	return response, nil
 }

@@ -1,14 +1,8 @@
 package mcp
 
 import (
-	"bytes"
-	"errors"
-	"io"
 	"net/http"
-	"net/url"
 	"sync"
-
-	"github.com/go-json-experiment/json"
 
 	"dshkit/cassette"
 	"dshkit/core"
@@ -25,7 +19,7 @@ type recording struct {
 }
 
 func (r *recording) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	serve(w, request, func(n note) (struct{}, error) {
+	cassette.ServeCall(w, request, func(n note) (struct{}, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.ledger.add(n)
@@ -55,23 +49,11 @@ func Play(program cassette.Program) (cassette.Playing, error) {
 
 type playing struct{ *library }
 
-func (p playing) ServeHTTP(w http.ResponseWriter, request *http.Request) { serve(w, request, p.judge) }
+func (p playing) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	cassette.ServeCall(w, request, p.judge)
+}
 
 func (playing) Close() error { return nil }
-
-func serve[In, Out any](w http.ResponseWriter, request *http.Request, answer func(In) (Out, error)) {
-	var in In
-	var out Out
-	err := json.UnmarshalRead(http.MaxBytesReader(w, request.Body, 3*maxMessageBytes), &in, core.LenientJSON())
-	if err == nil {
-		out, err = answer(in)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	_ = json.MarshalWrite(w, out, core.LenientJSON()) // the asker notices
-}
 
 // A host is a track in the process that records or replays the whole program.
 type host struct {
@@ -93,28 +75,9 @@ func (h host) judge(q query) (v verdict, err error) {
 }
 
 func (h host) call(in, out any) error {
-	body, err := json.Marshal(in, core.LenientJSON())
-	if err != nil {
-		return err
-	}
-	response, err := h.client.Post(h.url, "application/json", bytes.NewReader(body))
-	if err == nil {
-		defer response.Body.Close()
-		if body, err = io.ReadAll(response.Body); err == nil && response.StatusCode != http.StatusOK {
-			err = errors.New(response.Status)
-		}
-	}
-	if err != nil {
-		return core.Errorf(core.IO, "cannot reach the cassette that this server joined: %w", withoutURL(err)).
+	if err := cassette.Call(h.client, h.url, in, out); err != nil {
+		return core.Errorf(core.IO, "cannot reach the cassette that this server joined: %w", err).
 			WithHint("`dshkit cassette record` or `replay` must run for as long as the server does")
 	}
-	return json.Unmarshal(body, out, core.LenientJSON())
-}
-
-// withoutURL drops an address, which may hold a secret.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
+	return nil
 }

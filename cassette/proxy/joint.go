@@ -1,13 +1,10 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"dshkit/cassette"
 	"dshkit/core"
@@ -41,17 +38,8 @@ func Join(vars core.Vars) (*Joint, error) {
 func (j *Joint) URL(track string) string { return j.url + jointPrefix + track }
 
 func (j *Joint) call(path string, request, answer any) error {
-	body, err := json.Marshal(request, core.LenientJSON())
-	if err != nil {
-		return err
-	}
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
-	response, err := client.Post(j.URL(path), "application/json", bytes.NewReader(body))
-	if err == nil {
-		defer response.Body.Close()
-		err = json.UnmarshalRead(response.Body, answer, core.LenientJSON())
-	}
-	if err != nil { // not quoted: it holds the URL's secret
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
+	if cassette.Call(client, j.URL(path), request, answer) != nil {
 		return core.Errorf(core.Transport, "the cassette that %s names does not answer", jointVariable).
 			WithHint("that variable is only good while `dshkit cassette record` or `replay` runs")
 	}
@@ -67,6 +55,9 @@ func (j *Joint) Record(next agent.Runner) agent.Runner {
 		// Past the host, or the model's replies would be recorded twice.
 		if endpoint := &task.Grant.Endpoint; strings.HasPrefix(endpoint.BaseURL, j.url) {
 			endpoint.BaseURL = j.upstream(strings.TrimPrefix(endpoint.BaseURL, j.url))
+		}
+		if err := j.call(runsTrack+"/begin", struct{}{}, &struct{}{}); err != nil {
+			return agent.Result{Model: task.Spec.Model}, err
 		}
 		return recorder(ctx, task)
 	}

@@ -11,6 +11,7 @@ import (
 	"dshkit/cassette/proxy/exchange"
 	"dshkit/core"
 	"dshkit/core/proc"
+	"dshkit/core/redact"
 )
 
 // Recorded is what came of recording a program.
@@ -62,7 +63,7 @@ func Record(ctx context.Context, program cassette.Program, command proc.Command)
 		return recorded, core.Errorf(core.NotFound, "%s made no request, so there is nothing to record", command.Args[0]).
 			WithHint("it must take its endpoint from DEEPSEEK_BASE_URL")
 	}
-	err = cassette.Save(program.Path, program.Header, program.Task.Redactor(), func(w *cassette.Writer) error {
+	err = cassette.Save(program.Path, program.Header, redact.Join(program.Task.Redactor(), model.Secrets()), func(w *cassette.Writer) error {
 		return errors.Join(runs.WriteEntries(w), model.WriteEntries(w), servers.WriteEntries(w))
 	})
 	recorded.Written = err == nil

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
@@ -28,38 +27,62 @@ type (
 	}
 )
 
-// serveJSON answers a request of a known shape.
+// serveJSON answers one call at a time.
 func serveJSON[Request, Answer any](w http.ResponseWriter, r *http.Request, mu *sync.Mutex, answer func(Request) Answer) {
-	var request Request
-	if err := json.UnmarshalRead(r.Body, &request, core.LenientJSON()); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	_ = json.MarshalWrite(w, answer(request), core.LenientJSON())
+	cassette.ServeCall(w, r, func(request Request) (Answer, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		return answer(request), nil
+	})
 }
 
 // runRecording is the track of dshkit's own runs, each of which records itself.
 type runRecording struct {
 	mu       sync.Mutex
 	runs     []string
+	underWay int
+	settled  int // the runs after this many overlapped
 	accident error
 }
 
 func (t *runRecording) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	serveJSON(w, r, &t.mu, func(run recordedRun) struct{} {
-		if run.Accident == nil {
-			t.runs = append(t.runs, run.Lines)
-		} else if t.accident == nil {
-			t.accident = fmt.Errorf("the cassette was not written, because one of its runs failed: %w", run.Accident)
+		if r.URL.Path == "/begin" {
+			t.underWay++
+		} else {
+			t.end(run)
 		}
 		return struct{}{}
 	})
 }
 
-func (t *runRecording) Recorded() (int, error) { return len(t.runs), t.accident }
-func (t *runRecording) Close() error           { return nil }
+// end sorts runs that overlapped by what they were asked, so that the file does not depend on which was quickest.
+func (t *runRecording) end(run recordedRun) {
+	if run.Accident == nil {
+		t.runs = append(t.runs, run.Lines)
+	} else if t.accident == nil {
+		t.accident = fmt.Errorf("the cassette was not written, because one of its runs failed: %w", run.Accident)
+	}
+	if t.underWay--; t.underWay == 0 {
+		slices.SortStableFunc(t.runs[t.settled:], func(a, b string) int { return strings.Compare(firstLine(a), firstLine(b)) })
+		t.settled = len(t.runs)
+	}
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
+}
+
+func (t *runRecording) Recorded() (int, error) {
+	if t.accident == nil && t.underWay > 0 {
+		return len(t.runs), core.Errorf(core.NotReplayable, "the cassette was not written, because one of its runs was killed or had not ended").
+			WithHint("make the program wait for each `dshkit run` that it starts")
+	}
+	return len(t.runs), t.accident
+}
+
+func (t *runRecording) Close() error { return nil }
 
 func (t *runRecording) WriteEntries(w *cassette.Writer) (err error) {
 	for _, run := range t.runs {
@@ -80,8 +103,7 @@ type runPlaying struct {
 
 func (t *runPlaying) Read(line cassette.Line) error {
 	if line.Kind == cassette.KindRun {
-		task, _, _ := strings.Cut(gjson.GetBytes(line.Data, "task").Str, "\n")
-		t.tasks, t.claimed = append(t.tasks, task), append(t.claimed, false)
+		t.tasks, t.claimed = append(t.tasks, firstLine(gjson.GetBytes(line.Data, "task").Str)), append(t.claimed, false)
 	}
 	return nil
 }

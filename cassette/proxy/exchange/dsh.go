@@ -90,3 +90,18 @@ func sharedSections(reminder string) (shared string, left bool) {
 	}
 	return reminder[:headings[0][0]] + strings.Join(sections, "\n\n"), sections != nil
 }
+
+// ownText matches what a program says in the user's name: reminders, and dsh's facts about the run.
+var ownText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)<system-reminder>.*?</system-reminder>|^(?:Current runtime context|Time sampled ).*`)
+})
+
+// usersWords is the text of a user's message, less the program's own.
+func usersWords(message value) string {
+	content := message.get("content")
+	words := ownText().ReplaceAllString(content.text, "")
+	for _, block := range content.items {
+		words += ownText().ReplaceAllString(block.get("text").text, "")
+	}
+	return words
+}

@@ -53,10 +53,14 @@ func TestVolatileText(t *testing.T) {
 
 func TestAnotherDayAndFolder(t *testing.T) {
 	r := scripted(t, llmtest.Turn{Text: "See /srv/first/app/a and {{cwd}}.", Calls: []llmtest.Call{{Name: "read", Arguments: `{"path": "/srv/first/app/a"}`}}})
-	r.lacks(r.record(func() { r.ask("In /srv/first/app on 2027-01-02, build 17") }), "/srv/first")
+	ask := func(day, prompt string) got {
+		system := `{"role":"system","content":"Today is ` + day + `"}`
+		return r.post(chatPath, conversation(system, user("<system-reminder>"+day+"</system-reminder>"+prompt), user("Time sampled at "+day)))
+	}
+	r.lacks(r.record(func() { ask("2027-01-02", "In /srv/first/app, build 17") }), "/srv/first")
 	r.Task.Dir, r.Playback.Ignore = `/tmp/a "quoted" 项目`, []string{`build \d+`}
 	r.passes(func() {
-		reply, err := llm.ReadChat(strings.NewReader(r.ask("In " + r.Task.Dir + " on 2028-02-06, build 204").Body))
+		reply, err := llm.ReadChat(strings.NewReader(ask("2028-02-06", "In "+r.Task.Dir+", build 204").Body))
 		r.must(err)
 		r.equal(reply.Message.Text, "See "+r.Task.Dir+"/a and {{cwd}}.")
 		r.equal(gjson.Get(reply.Message.Calls[0].Arguments, "path").Str, r.Task.Dir+"/a")
@@ -67,6 +71,22 @@ func TestDatesStillTellRequestsApart(t *testing.T) {
 	r := scripted(t, says("moon", "wall")...)
 	r.record(func() { r.ask("1969-07-20?"); r.ask("1989-11-09?") })
 	r.passes(func() { r.has(r.ask("1989-11-09?").Body, "wall"); r.has(r.ask("1969-07-20?").Body, "moon") })
+}
+
+func TestAnotherDateInAPromptIsDrift(t *testing.T) {
+	r := scripted(t, says("moon")...)
+	program := func(day string) func() {
+		return func() { r.has(r.ask(day+"?").Body, "moon"); r.send(http.MethodGet, "/usage?day="+day, "") }
+	}
+	r.record(program("1969-07-20"))
+	for _, r.Playback.ByOrder = range []bool{false, true} {
+		found := r.replay(program("1989-11-09"))
+		r.equal(len(found.Misses), 0)
+		r.equal(found.Drift, []cassette.Divergence{
+			{Step: 1, Kind: cassette.OtherRequest, Where: "messages[0].content", Diff: "-1969-07-20?\n+1989-11-09?"},
+			{Step: 2, Kind: cassette.OtherRequest, Where: "(path)", Diff: "-GET /usage?day=1969-07-20\n+GET /usage?day=1989-11-09"},
+		})
+	}
 }
 
 func TestRedactedRequestsMatch(t *testing.T) {

@@ -40,8 +40,15 @@ type exchange struct {
 	unreached    error // no answer came, though the program waited
 }
 
+// Recording is the track of a program's requests.
+type Recording interface {
+	cassette.Recording
+	// Secrets includes the keys that the program has sent, which other lines may hold too.
+	Secrets() *redact.Redactor
+}
+
 // Record returns a track that relays to the program's endpoint.
-func Record(program cassette.Program) (cassette.Recording, error) {
+func Record(program cassette.Program) (Recording, error) {
 	upstream, err := newUpstream(program.Task.Grant.Endpoint)
 	if err != nil {
 		return nil, err
@@ -91,6 +98,12 @@ func (rec *recorder) meet(header http.Header) *redact.Redactor {
 		}
 		rec.keys[key] = true
 	}
+	return rec.secrets
+}
+
+func (rec *recorder) Secrets() *redact.Redactor {
+	rec.mu.Lock()
+	defer rec.mu.Unlock()
 	return rec.secrets
 }
 

@@ -3,10 +3,8 @@ package exchange
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"dshkit/cassette"
-	"dshkit/core/llm"
 )
 
 // orderWindow is how far past the first unused entry a replay by order looks for one of the same shape.
@@ -24,7 +22,7 @@ func (p *player) search(req request) (*take, []cassette.Divergence, *cassette.Di
 		t = p.fitting(req, live)
 	}
 	if t != nil {
-		return t, p.changedResults(t, req), nil
+		return t, p.drift(t, req), nil
 	}
 
 	nearest := p.nearest(live)
@@ -41,19 +39,12 @@ func (p *player) search(req request) (*take, []cassette.Divergence, *cassette.Di
 	case nearest != nil:
 		differs := p.difference(nearest, req)
 		if differs == nil { // it names a folder that is a place only on this machine
-			return nearest, p.changedResults(nearest, req), nil
+			return nearest, p.drift(nearest, req), nil
 		}
 		return nil, nil, differs
 	default:
 		return nil, nil, &cassette.Divergence{Step: len(p.takes) + 1, Kind: cassette.OtherCall, Where: req.String() + ": no entry matches, and none is left unused"}
 	}
-}
-
-func (p *player) driftByOrder(t *take, req request) (drift []cassette.Divergence) {
-	if differs := p.difference(t, req); differs != nil {
-		drift = append(drift, *differs)
-	}
-	return append(drift, p.changedResults(t, req)...)
 }
 
 func times(n int) string {
@@ -99,60 +90,16 @@ func (p *player) difference(t *take, req request) *cassette.Divergence {
 	if err != nil {
 		return p.unanswerable(req.route, err)
 	}
-	form := func(req request, text func(string) string) any {
-		return p.steady(object(append(req.parts(), array(req.messages...).as("messages"))...)).decoded(text)
+	form := func(req request) value {
+		return p.steady(object(append(req.parts(), array(req.messages...).as("messages"))...))
 	}
-	where, diff, differs := p.matcher.Difference(form(recorded, func(text string) string { return text }), form(req, p.places.Expand))
+	return p.compare(t, form(recorded), form(req))
+}
+
+func (p *player) compare(t *take, recorded, live value) *cassette.Divergence {
+	where, diff, differs := p.matcher.Difference(recorded.decoded(func(text string) string { return text }), live.decoded(p.places.Expand))
 	if !differs {
 		return nil
 	}
 	return &cassette.Divergence{Step: t.step, Kind: cassette.OtherRequest, Where: where, Diff: diff}
-}
-
-// changedResults compares the tool results that t adds, so each is reported once.
-func (p *player) changedResults(t *take, req request) (drift []cassette.Divergence) {
-	entry, err := p.entry(t)
-	if err != nil {
-		return nil // it fails again when the answer is read
-	}
-	now := results(req.messages)
-	for _, message := range entry.own().messages {
-		for _, recorded := range resultsIn(message) {
-			_, diff, differs := p.matcher.Difference(p.shown(recorded), p.places.Expand(p.shown(now[recorded.CallID])))
-			if differs {
-				drift = append(drift, cassette.Divergence{Step: t.step, Kind: cassette.OtherResult, Where: toolOf(recorded.CallID, req.messages), Diff: diff})
-			}
-		}
-	}
-	return drift
-}
-
-func (p *player) shown(result llm.Message) string {
-	if result.IsError {
-		result.Text = "[error]\n" + result.Text
-	}
-	return p.steady(str("", result.Text)).text
-}
-
-// toolOf names the tool that a call went to.
-func toolOf(id string, messages []value) string {
-	for _, message := range slices.Backward(messages) {
-		for _, call := range spoken(llm.Assistant, message).Calls {
-			if call.ID == id {
-				return call.Name
-			}
-		}
-	}
-	return id
-}
-
-// results lists the tool results in messages, by call.
-func results(messages []value) map[string]llm.Message {
-	byCall := map[string]llm.Message{}
-	for _, message := range messages {
-		for _, result := range resultsIn(message) {
-			byCall[result.CallID] = result
-		}
-	}
-	return byCall
 }

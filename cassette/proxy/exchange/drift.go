@@ -1,0 +1,99 @@
+package exchange
+
+import (
+	"fmt"
+	"slices"
+
+	"dshkit/cassette"
+	"dshkit/core/llm"
+)
+
+// drift lists what the loose key overlooked and the user may care about.
+func (p *player) drift(t *take, req request) []cassette.Divergence {
+	if len(req.messages) == 0 {
+		return p.changedCall(t, req)
+	}
+	added := p.added(t)
+	return append(p.changedPrompts(t, added, req), p.changedResults(t, added, req)...)
+}
+
+func (p *player) driftByOrder(t *take, req request) []cassette.Divergence {
+	if differs := p.difference(t, req); differs != nil {
+		return append([]cassette.Divergence{*differs}, p.changedResults(t, p.added(t), req)...)
+	}
+	return p.drift(t, req)
+}
+
+// added returns the messages that t adds.
+func (p *player) added(t *take) []value {
+	entry, _ := p.entry(t) // it fails again when the answer is read
+	return entry.own().messages
+}
+
+// changedCall compares a request that is no conversation, dates and ids included.
+func (p *player) changedCall(t *take, req request) []cassette.Divergence {
+	recorded, _ := p.request(t) // it fails again when the answer is read
+	if differs := p.compare(t, object(recorded.parts()...), object(req.parts()...)); differs != nil {
+		return []cassette.Divergence{*differs}
+	}
+	return nil
+}
+
+// changedPrompts compares what the user says in the messages that t adds, dates and ids included.
+func (p *player) changedPrompts(t *take, added []value, req request) (drift []cassette.Divergence) {
+	for i, message := range added {
+		at := int(t.kept) + i
+		if at >= len(req.messages) || message.get("role").text != "user" {
+			continue
+		}
+		where := fmt.Sprintf("messages[%d].content", at)
+		if differs := p.compare(t, object(str(where, usersWords(message))), object(str(where, usersWords(req.messages[at])))); differs != nil {
+			drift = append(drift, *differs)
+		}
+	}
+	return drift
+}
+
+// changedResults compares the tool results that t adds, so each is reported once.
+func (p *player) changedResults(t *take, added []value, req request) (drift []cassette.Divergence) {
+	now := results(req.messages)
+	for _, message := range added {
+		for _, recorded := range resultsIn(message) {
+			_, diff, differs := p.matcher.Difference(p.shown(recorded), p.places.Expand(p.shown(now[recorded.CallID])))
+			if differs {
+				drift = append(drift, cassette.Divergence{Step: t.step, Kind: cassette.OtherResult, Where: toolOf(recorded.CallID, req.messages), Diff: diff})
+			}
+		}
+	}
+	return drift
+}
+
+func (p *player) shown(result llm.Message) string {
+	if result.IsError {
+		result.Text = "[error]\n" + result.Text
+	}
+	return p.steady(str("", result.Text)).text
+}
+
+// toolOf names the tool that a call went to.
+func toolOf(id string, messages []value) string {
+	for _, message := range slices.Backward(messages) {
+		for _, call := range spoken(llm.Assistant, message).Calls {
+			if call.ID == id {
+				return call.Name
+			}
+		}
+	}
+	return id
+}
+
+// results lists the tool results in messages, by call.
+func results(messages []value) map[string]llm.Message {
+	byCall := map[string]llm.Message{}
+	for _, message := range messages {
+		for _, result := range resultsIn(message) {
+			byCall[result.CallID] = result
+		}
+	}
+	return byCall
+}
