@@ -33,7 +33,9 @@ func helpFor(c *command) helpReport {
 	}
 	operands := c.operands
 	for _, sub := range c.subcommands {
-		operands = "COMMAND"
+		if operands = "COMMAND"; c.operands != "" {
+			operands = "[COMMAND] " + c.operands
+		}
 		help.Commands = append(help.Commands, helpEntry{sub.name, sub.summary})
 	}
 	help.Usage = strings.TrimSpace(c.path + " [flags] " + operands)

@@ -50,8 +50,13 @@ type NamedHunk struct {
 func NameHunks(path string, hunks []Hunk) []NamedHunk {
 	named := make([]NamedHunk, len(hunks))
 	for i, hunk := range hunks {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%s", path, hunk.NewStart, strings.Join(hunk.Lines, "\n")))
-		named[i] = NamedHunk{ID: hex.EncodeToString(sum[:5]), Hunk: hunk}
+		hash, piece := sha256.New(), fmt.Appendf(nil, "%s\x00%d\x00", path, hunk.NewStart)
+		for _, line := range hunk.Lines {
+			piece = append(piece, line...)
+			hash.Write(piece)
+			piece = append(piece[:0], '\n')
+		}
+		named[i] = NamedHunk{ID: hex.EncodeToString(hash.Sum(nil)[:5]), Hunk: hunk}
 	}
 	return named
 }

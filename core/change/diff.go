@@ -71,6 +71,8 @@ func newHunk(old, updated []string, group []replacement) Hunk {
 	first, last := group[0], group[len(group)-1]
 	lead, trail := min(contextLines, first.oldFrom), min(contextLines, len(old)-last.oldTo)
 	var h Hunk
+	h.OldLines, h.NewLines = last.oldTo-first.oldFrom+lead+trail, last.newTo-first.newFrom+lead+trail
+	h.Lines = make([]string, 0, h.OldLines+h.NewLines)
 	at := first.oldFrom - lead
 	for _, r := range group {
 		h.add(" ", old[at:r.oldFrom])
@@ -79,7 +81,6 @@ func newHunk(old, updated []string, group []replacement) Hunk {
 		at = r.oldTo
 	}
 	h.add(" ", old[at:at+trail])
-	h.OldLines, h.NewLines = last.oldTo-first.oldFrom+lead+trail, last.newTo-first.newFrom+lead+trail
 	h.place(first.oldFrom-lead, first.newFrom-lead)
 	return h
 }

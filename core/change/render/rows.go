@@ -3,6 +3,7 @@ package render
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"dshkit/core/change"
@@ -52,7 +53,7 @@ func (l layout) hunks(file change.FileDetail) iter.Seq2[change.NamedHunk, []row]
 		}
 		var rows []row
 		for _, hunk := range file.Hunks {
-			rows = appendRows(rows[:0], hunk.Hunk, before, after)
+			rows = appendRows(slices.Grow(rows[:0], len(hunk.Lines)), hunk.Hunk, before, after)
 			if l.marked {
 				emphasize(rows)
 			}
@@ -74,14 +75,16 @@ func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
 			continue
 		}
 		r := row{sign: line[0], text: line[1:]}
+		shown := before
 		if r.sign != '+' {
 			r.before, oldLine = oldLine, oldLine+1
-			before.fill(&r, r.before)
+			before.seek(r.before)
 		}
 		if r.sign != '-' {
-			r.after, newLine = newLine, newLine+1
-			after.fill(&r, r.after)
+			r.after, newLine, shown = newLine, newLine+1, after
+			after.seek(r.after)
 		}
+		shown.fill(&r)
 		if !isNumbered(hunk) {
 			r.before, r.after = 0, 0
 		}
@@ -94,11 +97,13 @@ func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
 // A side is one version of a file. It is coloured and redacted whole, because a
 // string, a comment or a key may open above the lines that a hunk shows.
 type side struct {
-	text  string
-	marks []mark
-	whole bool // else text is just the hunks' lines, one after another
+	text   string
+	marks  []mark
+	syntax *highlighter // may be nil
+	whole  bool         // else text is just the hunks' lines, one after another
 
-	line, offset int // of the last line given out, and of the one after it
+	line           int // the present one
+	from, to, next int // its bytes, and the first of the line after it
 }
 
 func (l layout) sideOf(file change.FileDetail, version *change.Version, sign byte) *side {
@@ -113,7 +118,8 @@ func (l layout) sideOf(file change.FileDetail, version *change.Version, sign byt
 	}
 	s.marks = make([]mark, len(s.text))
 	if h := highlighterFor(file.Path, s.text); h != nil && !isLink(version) {
-		h.highlight(s.text, s.marks)
+		s.syntax = h
+		h.markRegions(s.text, s.marks)
 	}
 	return s
 }
@@ -130,17 +136,28 @@ func linesOnSide(hunks []change.NamedHunk, sign byte) string {
 	return text.String()
 }
 
-// fill gives a row the text and marks of a line. Lines are asked for in order.
-func (s *side) fill(r *row, line int) {
+// seek moves forward to a line.
+func (s *side) seek(line int) {
 	if s == nil {
 		return
 	} else if !s.whole {
 		line = s.line + 1
 	}
 	for ; s.line < line; s.line++ {
-		r.text, _, _ = strings.Cut(s.text[s.offset:], "\n")
-		r.marks = s.marks[s.offset : s.offset+len(r.text)]
-		s.offset = min(s.offset+len(r.text)+1, len(s.text))
+		s.from, s.to, s.next = s.next, len(s.text), len(s.text)
+		if n := strings.IndexByte(s.text[s.from:], '\n'); n >= 0 {
+			s.to, s.next = s.from+n, s.from+n+1
+		}
+	}
+}
+
+// fill gives a row the text and marks of the present line.
+func (s *side) fill(r *row) {
+	if s == nil {
+		return
+	}
+	if r.text, r.marks = s.text[s.from:s.to], s.marks[s.from:s.to]; s.syntax != nil {
+		s.syntax.markWords(r.text, r.marks)
 	}
 }
 

@@ -48,8 +48,9 @@ const (
 // A highlighter colours a text in one pass, so no input can make it slow.
 type highlighter struct {
 	*language
-	words       map[string]mark
-	opens, word [256]bool
+	words               map[string]mark
+	lengths             [256]uint64 // of the words with each first byte, as bits: it spares most look-ups
+	opens, word, naming [256]bool
 }
 
 func newHighlighter(l *language) *highlighter {
@@ -62,8 +63,14 @@ func newHighlighter(l *language) *highlighter {
 			h.words[word] = constant
 		}
 	}
+	for word := range h.words {
+		h.lengths[word[0]] |= 1 << len(word)
+	}
 	for _, r := range l.regions {
 		h.opens[r.open[0]] = true
+	}
+	for _, b := range []byte(l.namedBy) {
+		h.naming[b] = true
 	}
 	for b := range h.word {
 		h.word[b] = isWordByte(byte(b)) || b >= 0x80 || strings.IndexByte(l.inWords, byte(b)) >= 0
@@ -75,23 +82,34 @@ func isWordByte(b byte) bool { return b == '_' || isDigit(b) || 'a' <= b|0x20 &&
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
-// highlight sets the mark of each byte of text.
-func (h *highlighter) highlight(text string, marks []mark) {
+// markRegions marks the comments and strings of a whole file.
+func (h *highlighter) markRegions(text string, marks []mark) {
 	unclosedUntil := make([]int, len(h.regions))
-	for at := 0; at < len(text); {
-		end, m := at+1, plain
+	for at := 0; at < len(text); at++ {
 		if h.opens[text[at]] {
-			end, m = h.regionAt(text, at, unclosedUntil)
+			end, m := h.regionAt(text, at, unclosedUntil)
+			setAll(marks[at:end], m)
+			at = end - 1
 		}
-		if m == plain && h.word[text[at]] {
-			end, m = h.wordAt(text, at)
-		}
-		if m != plain {
-			for i := at; i < end; i++ {
-				marks[i] = m
+	}
+}
+
+// markWords marks the words between the regions of one line. Only lines that are shown need it.
+func (h *highlighter) markWords(line string, marks []mark) {
+	for at := 0; at < len(line); at++ {
+		if h.word[line[at]] && marks[at] == plain {
+			end, m := h.wordAt(line, at)
+			if m != plain {
+				setAll(marks[at:end], m)
 			}
+			at = end - 1
 		}
-		at = end
+	}
+}
+
+func setAll(marks []mark, m mark) {
+	for i := range marks {
+		marks[i] = m
 	}
 }
 
@@ -106,12 +124,12 @@ func (h *highlighter) regionAt(text string, at int, unclosedUntil []int) (int, m
 		case at > 0 && r.rules&apart != 0 && (h.word[text[at-1]] || strings.IndexByte(`${/\`, text[at-1]) >= 0):
 			continue
 		}
-		end, closed := r.end(text, at+len(r.open))
-		if !closed {
+		switch end, closed := r.end(text, at+len(r.open)); {
+		case !closed:
 			unclosedUntil[i] = end
-		} else if r.mark == quoted && h.namedBy != "(" && h.isName(text, at, end) {
+		case r.mark == quoted && h.namedBy != "(" && h.isName(text, at, end):
 			return end, name
-		} else {
+		default:
 			return end, r.mark
 		}
 	}
@@ -145,9 +163,13 @@ func (h *highlighter) wordAt(text string, at int) (int, mark) {
 	}
 	if number {
 		return end, constant
-	} else if m := h.words[word]; m != plain && (at == 0 || text[at-1] != '.') {
-		return end, m
-	} else if h.isName(text, at, end) {
+	}
+	if h.lengths[word[0]]>>len(word)&1 != 0 && (at == 0 || text[at-1] != '.') {
+		if m := h.words[word]; m != plain {
+			return end, m
+		}
+	}
+	if h.isName(text, at, end) {
 		return end, name
 	}
 	return end, plain
@@ -157,6 +179,6 @@ func (h *highlighter) isName(text string, at, end int) bool {
 	if h.namedBy == "=" && strings.HasPrefix(text[end:], " =") {
 		return true
 	}
-	return end < len(text) && strings.IndexByte(h.namedBy, text[end]) >= 0 && !strings.HasPrefix(text[end:], "://") ||
+	return end < len(text) && h.naming[text[end]] && !strings.HasPrefix(text[end:], "://") ||
 		at > 0 && h.namedAfter != "" && strings.IndexByte(h.namedAfter, text[at-1]) >= 0
 }

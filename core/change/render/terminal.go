@@ -158,25 +158,30 @@ func (s *screen) row(r *row, digits int) {
 	b := s.brushes[r.sign]
 	line := append(s.AvailableBuffer(), b.gutter...)
 	line = append(appendNumber(appendNumber(line, r.before, digits), r.after, digits), b.opening...)
-	column := 0
+	// Tabs become spaces, since a terminal skips over a tab without tinting it.
+	column, hasTabs := 0, s.Color && strings.Contains(r.text, "\t")
 	for text, m := range r.spans() {
-		text = core.Printable(text)
-		line = append(line, b.marks[m]...)
-		// Tabs become spaces, since a terminal skips over a tab without tinting it.
-		for s.Color && strings.Contains(text, "\t") {
-			before, after, _ := strings.Cut(text, "\t")
-			column += core.Columns(before)
-			line = append(append(line, before...), "    "[column%4:]...)
-			text, column = after, 0
-		}
-		if line = append(line, text...); s.Color {
-			column += core.Columns(text)
+		if line = append(line, b.marks[m]...); hasTabs {
+			line, column = appendSpaced(line, core.Printable(text), column)
+		} else {
+			line = append(line, core.Printable(text)...)
 		}
 	}
 	if r.cr {
 		line = append(append(line, b.marks[comment]...), "^M"...)
 	}
 	_, _ = s.Writer.Write(append(line, b.ending...))
+}
+
+// appendSpaced appends text that starts at a column, with spaces for tabs, and gives the next column.
+func appendSpaced(line []byte, text string, column int) ([]byte, int) {
+	for {
+		before, after, tab := strings.Cut(text, "\t")
+		if line, column = append(line, before...), column+core.Columns(before); !tab {
+			return line, column
+		}
+		line, text, column = append(line, "    "[column%4:]...), after, 0
+	}
 }
 
 // appendNumber leaves 0 blank.

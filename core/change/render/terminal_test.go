@@ -66,6 +66,14 @@ func TestUnknownLineNumbersAreLeftBlank(t *testing.T) {
 	}
 }
 
+func TestTabsLineUpInColour(t *testing.T) {
+	var got strings.Builder
+	must(t, Terminal{Color: true}.Write(&got, between(nil, tree{"a.go": file("\tif\t中文x\ty\n")})))
+	if text := regexp.MustCompile("\x1b.*?[mK]").ReplaceAllString(got.String(), ""); !strings.HasSuffix(text, "+    if  中文x   y\n") {
+		t.Error(text)
+	}
+}
+
 // shownRows gives a diff's rows, with what pick names in brackets.
 func shownRows(path, before, after string, pick func(mark) string) (shown []string) {
 	for _, rows := range (layout{marked: true}).hunks(between(tree{path: file(before)}, tree{path: file(after)}).Files[0]) {
