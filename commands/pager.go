@@ -29,7 +29,8 @@ func (in *invocation) runPager(write func(io.Writer) error) bool {
 	}
 	// Not through proc, whose children have no terminal.
 	pager := exec.CommandContext(in.ctx, shell, "-c", cmp.Or(vars.Get("PAGER"), "exec less -FRX"))
-	pager.Dir, pager.Env = in.dir, vars.With("LESS="+cmp.Or(vars.Get("LESS"), "FRX"))
+	// Without the K, less drops the sequence that tints a row to the edge.
+	pager.Dir, pager.Env = in.dir, vars.With("LESS="+cmp.Or(vars.Get("LESS"), "FRX"), "LESSANSIENDCHARS=mK")
 	pager.Stdout, pager.Stderr = in.env.Stdout, in.env.Stderr
 	pager.Cancel = func() error { return pager.Process.Signal(syscall.SIGTERM) } // it must restore the terminal
 	input, err := pager.StdinPipe()

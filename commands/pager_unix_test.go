@@ -16,7 +16,7 @@ import (
 
 func TestPager(t *testing.T) {
 	programs := t.TempDir()
-	if err := os.WriteFile(filepath.Join(programs, "less"), []byte("#!/bin/sh\necho less $*\n"), 0o700); err != nil {
+	if err := os.WriteFile(filepath.Join(programs, "less"), []byte("#!/bin/sh\necho less $* $LESSANSIENDCHARS\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
 	run := func(in *invocation) (report, error) {
@@ -28,7 +28,7 @@ func TestPager(t *testing.T) {
 	}
 	path := "PATH=" + programs + ":" + os.Getenv("PATH")
 	for _, c := range []struct{ variable, want string }{
-		{"PAGER=", "less -FRX\r\n"},
+		{"PAGER=", "less -FRX mK\r\n"},
 		{"PAGER=head -1 | tr a-z A-Z", "FIRST\r\n"}, // quits early
 		{"PAGER=no-such-pager", "first\r\nmore"},
 		{"TERM=dumb", "first\r\nmore"},
