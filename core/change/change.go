@@ -58,7 +58,7 @@ type Change struct {
 	NotCovered     []Gap `json:"notCovered"`
 	NotCoveredMore int   `json:"notCoveredMore,omitzero"` // how many more there are than NotCovered lists
 
-	Notes []string `json:"notes,omitempty"` // of an undo or accept: what a reader must know
+	Notes []string `json:"notes,omitempty"` // what a reader must know
 }
 
 // Gap is a folder whose changes were not seen, or a file whose content was not saved.

@@ -36,7 +36,7 @@ func (s *Store) accept(ctx context.Context, held *Stored, selection Selection) (
 		return nil, err
 	}
 	p := newPassage(held.record.Dir, false)
-	p.notes = held.headNotes()
+	p.notes = slices.Concat(held.record.Change.Notes, held.headNotes())
 	taken, err := p.take(held, detail.Files, selection, nil)
 	if err == nil {
 		err = p.check()

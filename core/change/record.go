@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -70,8 +71,9 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 	r.Change.ID, r.Change.State, r.Change.Files = cmp.Or(r.Change.ID, t.run.id), Applied, t.summarize(differences, now)
 	if t.run.shared != nil {
 		r.Change.NotCovered = gaps(t.start, now)
+		r.Change.Notes = lostRepositories(t.start, now)
 	}
-	if len(r.Change.Files) == 0 && r.isWhole() && !t.deciding {
+	if len(r.Change.Files)+len(r.Change.Notes) == 0 && r.isWhole() && !t.deciding {
 		return nil, nil
 	}
 	r.Dir, r.Within = header.Dir, header.Within
@@ -87,6 +89,23 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 		change.NotCovered, change.NotCoveredMore = change.NotCovered[:maxGaps], more
 	}
 	return &change, nil
+}
+
+// lostRepositories names each .git or the like that has gone, since none is ever saved.
+func lostRepositories(start, now snapshot) []string {
+	var lost []string
+	for path, e := range start {
+		if !e.is(excluded) || !tree.IsVCS(filepath.Base(path)) {
+			continue
+		}
+		if after, known := now.lookup(path); known && !after.is(present) {
+			lost = append(lost, path)
+		}
+	}
+	if slices.Sort(lost); len(lost) == 0 {
+		return nil
+	}
+	return []string{"deleted or moved, which review cannot follow or take back: " + named(lost)}
 }
 
 func (r record) isWhole() bool {

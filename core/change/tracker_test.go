@@ -122,7 +122,7 @@ func TestFileToolsNeverWalk(t *testing.T) {
 	})
 	equal(t, step(t, tracker), nil)
 	equal(t, outline(finish(t, tracker)), []string{
-		"modified " + outside + " +0 -0 outside", "modified a +1 -1", "added new/deep/b +1 -0",
+		"modified " + outside + " +0 -0 outside lost", "modified a +1 -1", "added new/deep/b +1 -0",
 		"modified node_modules/m +0 -0 ignored", "modified target +1 -1",
 	})
 	equal(t, s.store.list(snapshotsDir), nil)

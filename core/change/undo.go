@@ -113,6 +113,9 @@ func (u *undoer) add(stored *Stored, selection Selection, all []*Stored) ([]File
 	if len(u.undoes) == 0 {
 		u.notes = append(u.notes, stored.headNotes()...)
 	}
+	if len(stored.record.Undoes) == 0 {
+		u.notes = append(u.notes, stored.record.Change.Notes...)
+	}
 	if r := stored.record; r.HeadBefore != r.HeadAfter {
 		u.notes = append(u.notes, headMoved("during", r.HeadBefore, r.HeadAfter))
 	}
@@ -131,7 +134,7 @@ func (u *undoer) checkOverlaps(overlaps []overlap, taken parts, selection Select
 		}
 		name := string(o.path) + " (" + o.other + ")"
 		shared = append(shared, name)
-		if !o.ours && taken.hasWhole(string(o.path)) && len(taken[o.path]) == 1 && selection.IsAll() {
+		if !o.ours && selection.IsAll() {
 			doubtful = append(doubtful, name)
 		}
 	}
