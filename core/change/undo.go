@@ -178,9 +178,9 @@ func (u *undoer) mark(id string, marked parts, undone bool) {
 	}
 	for _, earlier := range r.Undoes {
 		affected := maps.Clone(earlier.Parts)
-		maps.DeleteFunc(affected, func(path rawPath, _ []string) bool {
-			return !marked.hasWhole(string(path)) && !(undone && r.Change.State == Undone)
-		})
+		if !undone || r.Change.State != Undone {
+			maps.DeleteFunc(affected, func(path rawPath, _ []string) bool { return !marked.hasWhole(string(path)) })
+		}
 		u.mark(earlier.ID, affected, !undone)
 	}
 }
