@@ -21,6 +21,7 @@ func rootCommand() *command {
 			runCommand(),
 			cassetteCommand(),
 			reviewCommand(),
+			gitCommand(),
 			configCommand(),
 		},
 		run: func(in *invocation) (report, error) {

@@ -16,13 +16,15 @@ type Code string
 const (
 	Diverged       Code = "diverged"
 	UnsafeCassette Code = "unsafe_cassette"
+	GitFailed      Code = "git_failed"
 
-	Usage       Code = "usage"
-	NotFound    Code = "not_found"
-	BadConfig   Code = "bad_config"
-	BadCassette Code = "bad_cassette"
-	BadSession  Code = "bad_session"
-	TooLarge    Code = "too_large"
+	Usage        Code = "usage"
+	NotFound     Code = "not_found"
+	BadConfig    Code = "bad_config"
+	BadCassette  Code = "bad_cassette"
+	BadSession   Code = "bad_session"
+	TooLarge     Code = "too_large"
+	NoRepository Code = "no_repository"
 
 	NeedsConfirmation Code = "needs_confirmation"
 	Rejected          Code = "rejected"
@@ -48,6 +50,7 @@ const (
 
 	IO         Code = "io"
 	NoSandbox  Code = "no_sandbox"
+	NoGit      Code = "no_git"
 	Internal   Code = "internal"
 	GateFailed Code = "gate_failed"
 
@@ -121,9 +124,9 @@ func (e *Error) ExitStatus() int {
 		return ExitOK
 	}
 	switch e.Code {
-	case Diverged, UnsafeCassette:
+	case Diverged, UnsafeCassette, GitFailed:
 		return ExitNo
-	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge:
+	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge, NoRepository:
 		return ExitUsage
 	case NeedsConfirmation, Rejected, Stale, Locked, NotReplayable:
 		return ExitRefused

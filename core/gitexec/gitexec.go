@@ -1,0 +1,138 @@
+// Package gitexec is the one way to run the git binary: unattended, on the
+// repository that was asked for, and with no credential in its errors.
+package gitexec
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/core/proc"
+)
+
+// Repo is a repository as seen from one of its checkouts. Its paths are
+// absolute and free of links. It is safe for concurrent use.
+type Repo struct {
+	Root      string // the top of the checkout, or GitDir if Bare
+	GitDir    string // holds this checkout's HEAD and index
+	CommonDir string // holds what all checkouts share
+	Prefix    string // the opened folder below Root, such as "src/"; empty at the top
+	Bare      bool   // there are no working files here
+
+	vars core.Vars
+}
+
+// Call is one run of git.
+type Call struct {
+	Args  []string // without "git"
+	Dir   string   // relative to Root, or absolute
+	Stdin []byte
+	Env   []string // NAME=value pairs, which win over all others
+	Inert bool     // start no hook, filter, driver or signer that is configured, and take no optional lock
+}
+
+// Output is what git printed, byte for byte. Pass it through Redact before showing or storing it.
+type Output struct {
+	ExitCode       int
+	Stdout, Stderr []byte
+}
+
+// Open finds the repository that holds dir. Variables that point git elsewhere, as inside a hook, are dropped.
+func Open(ctx context.Context, dir string, vars core.Vars) (*Repo, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Repo{Root: dir, vars: unattended(vars)}
+	args := []string{"rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-prefix", "--show-toplevel"}
+	out, err := r.Run(ctx, Call{Args: args})
+	if err != nil {
+		return nil, err
+	}
+	lines := strings.Split(strings.TrimSuffix(string(out.Stdout), "\n"), "\n")
+	switch {
+	case strings.HasPrefix(lines[0], "--"): // an option that git does not know is echoed
+		return nil, core.Errorf(core.NoGit, "the installed git is too old").WithHint("install git 2.31 or later")
+	case len(lines) >= 3 && lines[2] == "false":
+		r.Root, r.Bare = filepath.Clean(lines[0]), true
+	case len(lines) == 5 && out.ExitCode == 0:
+		r.Root, r.Prefix = filepath.Clean(lines[4]), lines[3]
+	case out.ExitCode == 0:
+		return nil, core.Errorf(core.Usage, "the path %q has a line break", dir).WithHint("rename the folder")
+	case bytes.Contains(out.Stderr, []byte("not a git repository")):
+		return nil, core.Errorf(core.NoRepository, "%s is not in a git repository", dir).WithHint("name one with -C DIR, or make one with `git init`")
+	default:
+		return nil, r.Failure(args, out)
+	}
+	r.GitDir, r.CommonDir = filepath.Clean(lines[0]), filepath.Clean(lines[1])
+	return r, nil
+}
+
+// Read runs an inert call at Root and returns its stdout. A non-zero exit is an error.
+func (r *Repo) Read(ctx context.Context, args ...string) ([]byte, error) {
+	return r.Output(ctx, Call{Args: args, Inert: true})
+}
+
+// Output is Run for a call that has to succeed. It returns stdout.
+func (r *Repo) Output(ctx context.Context, call Call) ([]byte, error) {
+	out, err := r.Run(ctx, call)
+	if err != nil {
+		return nil, err
+	}
+	if out.ExitCode != 0 {
+		return nil, r.Failure(call.Args, out)
+	}
+	return out.Stdout, nil
+}
+
+// Run runs git with no terminal, editor, pager or prompt. A non-zero exit is no
+// error. If ctx ends first, git is stopped and what it printed comes with the error.
+func (r *Repo) Run(ctx context.Context, call Call) (Output, error) {
+	if call.Inert {
+		var err error
+		if call, err = r.disarm(ctx, call); err != nil {
+			return Output{}, err
+		}
+	}
+	var stdout, stderr bytes.Buffer
+	command := proc.Command{
+		Args: append([]string{"git"}, call.Args...), Dir: r.dir(call),
+		Env: r.vars.With(call.Env...), Stdout: &stdout, Stderr: &stderr,
+	}
+	if call.Stdin != nil {
+		command.Stdin = bytes.NewReader(call.Stdin)
+	}
+	exit, err := proc.Run(ctx, command)
+	if errors.Is(err, exec.ErrNotFound) {
+		err = core.Errorf(core.NoGit, "git is not in PATH").WithHint("install git 2.31 or later")
+	}
+	return Output{ExitCode: exit.Code, Stdout: stdout.Bytes(), Stderr: stderr.Bytes()}, err
+}
+
+func (r *Repo) dir(call Call) string { return core.Resolve(r.Root, cmp.Or(call.Dir, ".")) }
+
+// Failure is the git_failed error for a call that exited with a non-zero status.
+func (r *Repo) Failure(args []string, out Output) *core.Error {
+	said := cmp.Or(string(bytes.TrimSpace(out.Stderr)), string(bytes.TrimSpace(out.Stdout)), fmt.Sprint("exit status ", out.ExitCode))
+	name, _ := subcommand(args)
+	return core.Errorf(core.GitFailed, "git %s failed: %s", name, r.Redact(strings.TrimPrefix(said, "fatal: ")))
+}
+
+// subcommand finds it among args, and gives the index of the word after it.
+func subcommand(args []string) (name string, next int) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "-c", arg == "-C", arg == "--git-dir", arg == "--work-tree":
+			i++
+		case !strings.HasPrefix(arg, "-"):
+			return arg, i + 1
+		}
+	}
+	return "", len(args)
+}

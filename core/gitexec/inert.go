@@ -1,0 +1,122 @@
+package gitexec
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// disarm returns a call that does the same without any program of the configuration.
+// It looks each time, since whatever ran in between may have written to it.
+func (r *Repo) disarm(ctx context.Context, call Call) (Call, error) {
+	name, next := subcommand(call.Args)
+	settings, options := alwaysOff(), inertOptions(name)
+	if !readsOnlyObjects(name) {
+		site := Call{Args: call.Args[:max(next-1, 0)], Dir: call.Dir, Env: call.Env}
+		// Git looks inside a submodule with that one's configuration. Listing them
+		// costs a pass over the index, so where none is declared git stays out instead.
+		_, err := os.Lstat(filepath.Join(r.Root, ".gitmodules"))
+		if err != nil && slices.Contains([]string{"status", "diff", "diff-files", "diff-index"}, name) {
+			options = append(options, "--ignore-submodules=dirty")
+		}
+		named, err := r.namedPrograms(ctx, site, err == nil)
+		if err != nil {
+			return call, err
+		}
+		settings = append(settings, named...)
+	}
+	env := []string{"GIT_OPTIONAL_LOCKS=0"}
+	if !slices.Contains([]string{"clone", "fetch", "ls-remote", "remote"}, name) {
+		env = append(env, "GIT_ALLOW_PROTOCOL=") // or a partial clone fetches what it lacks, with the remote's programs
+	}
+	call.Args = slices.Concat(call.Args[:next], options, call.Args[next:])
+	call.Env = slices.Concat(env, call.Env, asVariables(r.vars.With(call.Env...), settings))
+	return call, nil
+}
+
+func alwaysOff() []setting {
+	return []setting{
+		{"core.fsmonitor", "false"}, {"core.hooksPath", os.DevNull}, {"core.alternateRefsCommand", "true"},
+		{"diff.autoRefreshIndex", "false"}, {"diff.external", ""}, {"gc.auto", "0"}, {"maintenance.auto", "false"},
+		{"log.showSignature", "false"}, {"merge.verifySignatures", "false"},
+		{"commit.gpgSign", "false"}, {"tag.gpgSign", "false"}, {"tag.forceSignAnnotated", "false"},
+		{"gpg.program", "false"}, {"gpg.x509.program", "false"}, {"gpg.ssh.program", "false"}, {"gpg.ssh.defaultKeyCommand", "false"},
+	}
+}
+
+func inertOptions(subcommand string) []string {
+	switch subcommand {
+	case "diff", "log", "show":
+		return []string{"--no-ext-diff", "--no-textconv"}
+	case "fetch", "ls-remote":
+		return []string{"--upload-pack=git-upload-pack"} // of this setting the first value wins, not the last
+	}
+	return nil
+}
+
+// readsOnlyObjects is true of subcommands that no filter, driver or hook takes part in.
+func readsOnlyObjects(subcommand string) bool {
+	return slices.Contains([]string{"config", "for-each-ref", "ls-tree", "merge-base", "rev-list", "rev-parse", "show-ref"}, subcommand)
+}
+
+// namedPrograms switches off the programs whose keys hold a name of the user's choosing.
+// The arguments of site are git's own options, which come before a subcommand.
+func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool) ([]setting, error) {
+	ask := func(args ...string) ([]byte, error) {
+		return r.Output(ctx, Call{Args: slices.Concat(site.Args, args), Dir: site.Dir, Env: site.Env})
+	}
+	keys, err := ask("config", "--null", "--name-only", "--list")
+	if err != nil {
+		return nil, err
+	}
+	var settings []setting
+	for key := range strings.SplitSeq(string(keys), "\x00") {
+		settings = append(settings, switchOff(key)...)
+	}
+	if !withSubmodules {
+		return settings, nil
+	}
+	index, err := ask("-c", "core.fsmonitor=false", "ls-files", "-z", "--stage", "--", ":/")
+	for entry := range bytes.SplitSeq(index, []byte{0}) {
+		if !bytes.HasPrefix(entry, []byte("160000 ")) {
+			continue
+		}
+		_, path, _ := bytes.Cut(entry, []byte("\t"))
+		dir := filepath.Join(r.dir(site), string(path))
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
+			continue
+		}
+		inner, err := r.namedPrograms(ctx, Call{Dir: dir}, true)
+		if err != nil {
+			return nil, err
+		}
+		settings = append(settings, inner...)
+	}
+	return settings, err
+}
+
+// switchOff gives the settings that undo key, if it names a program.
+func switchOff(key string) []setting {
+	section, _, _ := strings.Cut(key, ".")
+	last := strings.LastIndexByte(key, '.')
+	if last <= len(section) {
+		return nil
+	}
+	prefix := key[:last+1]
+	switch section + key[last:] {
+	case "filter.clean", "filter.smudge", "filter.process":
+		return []setting{{key, ""}, {prefix + "required", "false"}}
+	case "diff.command":
+		return []setting{{key, ""}}
+	case "diff.textconv":
+		return []setting{{key, "cat"}, {prefix + "cachetextconv", "false"}}
+	case "merge.driver":
+		return []setting{{key, "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"}}
+	case "hook.command":
+		return []setting{{prefix + "enabled", "false"}}
+	}
+	return nil
+}
