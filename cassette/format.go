@@ -51,6 +51,7 @@ type Entry struct {
 type runEntry struct {
 	Entry
 	Workspace     string             `json:"workspace"` // relative to the cassette's folder
+	Job           string             `json:"job,omitempty"`
 	Task          string             `json:"task"`
 	Attachments   []agent.Attachment `json:"attachments,omitempty"`
 	Model         string             `json:"model"`
@@ -68,7 +69,7 @@ type runEntry struct {
 
 // spec is what a replay must ask for again.
 func (e runEntry) spec() agent.Spec {
-	return agent.Spec{Prompt: e.Task, Attachments: e.Attachments, Model: e.Model, Effort: e.Effort}
+	return agent.Spec{Job: e.Job, Prompt: e.Task, Attachments: e.Attachments, Model: e.Model, Effort: e.Effort}
 }
 
 // effectsKnown says how much an imported run knows of what it did to files. Empty: each call's effect.
@@ -119,6 +120,7 @@ type toolEntry struct {
 	IsError    bool         `json:"isError,omitzero"`
 	Code       string       `json:"code,omitempty"`
 	Denied     []string     `json:"denied,omitempty"`
+	Final      bool         `json:"final,omitzero"`
 	Path       string       `json:"path,omitempty"`
 	Private    bool         `json:"private,omitzero"`
 	Background bool         `json:"background,omitzero"`

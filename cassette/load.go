@@ -207,7 +207,7 @@ func (r *runReader) readEnd(line Line) (err error) {
 		return err
 	}
 	if ending := run.end.Error; ending == nil {
-		if steps := run.lanes[mainLane]; len(steps) == 0 || len(steps[len(steps)-1].Calls) > 0 {
+		if steps := run.lanes[mainLane]; len(steps) == 0 || !steps[len(steps)-1].endsTurn() {
 			return errors.New("the run ends well but has no answer")
 		}
 	} else if !worthKeeping(ending) {
@@ -216,6 +216,10 @@ func (r *runReader) readEnd(line Line) (err error) {
 	run.lastEdits, err = r.effects.decode(run.end.Effect)
 	r.whole, r.open = append(r.whole, run), nil
 	return err
+}
+
+func (s step) endsTurn() bool {
+	return len(s.Calls) == 0 || slices.ContainsFunc(s.results, func(r result) bool { return r.Final })
 }
 
 func (s step) answered() bool { return len(s.results) == len(s.Calls) }

@@ -75,6 +75,7 @@ func describeStart(parts map[string]string, spec agent.Spec, history []utterance
 	for _, said := range history {
 		fmt.Fprintf(&earlier, "%s: %s\n", said.Role, said.Text)
 	}
+	parts["the command"] = cmp.Or(spec.Job, "run")
 	parts["the task"] = strings.TrimSpace(spec.Prompt)
 	for i, attached := range spec.Attachments {
 		parts[fmt.Sprintf("attachment %d", i+1)] = attached.Name + "\n" + attached.Text

@@ -82,7 +82,7 @@ func (p *player) nearestUnused(lane *lane, call llm.ToolCall) string {
 func (p *player) output(recorded *result) agent.Output {
 	output := agent.Output{
 		Text: p.places.Expand(recorded.Result), IsError: recorded.IsError, Code: recorded.Code,
-		Path: recorded.Path, Background: recorded.Background,
+		Path: recorded.Path, Background: recorded.Background, Final: recorded.Final,
 	}
 	for _, reason := range recorded.Denied {
 		output.Denied = append(output.Denied, p.places.Expand(reason))

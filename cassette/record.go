@@ -101,7 +101,7 @@ func record(ctx context.Context, task agent.Task, next agent.Runner) (*take, age
 	for output := range t.outputs {
 		t.lastDenied = t.lastDenied[len(output.Denied):]
 	}
-	if task.Gate != nil { // what it has not accepted never left the copy
+	if task.Changes == nil || task.Gate != nil { // it cannot write, or what the gate has not accepted never left the copy
 		return t, result, err
 	}
 	var stepErr error

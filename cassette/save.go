@@ -57,6 +57,7 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 	entry := runEntry{
 		Entry:     Entry{KindRun, mainLane},
 		Workspace: filepath.ToSlash(workspace),
+		Job:       spec.Job,
 		Task:      places.Hide(spec.Prompt),
 		Model:     spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
@@ -92,7 +93,7 @@ func (s *takenStep) modelEntry(places Places) modelEntry {
 func toolEntryOf(tool string, output agent.Output, places Places) toolEntry {
 	entry := toolEntry{
 		Name: tool, Result: places.hide(output.Text, tool == "read" || tool == "grep"), IsError: output.IsError, Code: output.Code,
-		Private: output.Private, Background: output.Background,
+		Private: output.Private, Background: output.Background, Final: output.Final,
 	}
 	if output.Private {
 		entry.Result = privateResult

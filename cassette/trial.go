@@ -1,6 +1,7 @@
 package cassette
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -131,6 +132,7 @@ func (t *trial) workspaceTask() (task agent.Task, err error) {
 // asked gives task what the recorded run was asked, and the turns before that.
 func (r *Run) asked(task agent.Task) agent.Task {
 	task.Spec = r.Complete(task.Spec, task)
+	task.Spec.Job = cmp.Or(task.Spec.Job, r.start.Job)
 	places := PlacesOf(task)
 	for _, said := range r.start.History {
 		source := llm.FromUser

@@ -16,6 +16,7 @@ type Code string
 const (
 	Diverged       Code = "diverged"
 	UnsafeCassette Code = "unsafe_cassette"
+	NoProposal     Code = "no_proposal"
 	GitFailed      Code = "git_failed"
 
 	Usage        Code = "usage"
@@ -29,6 +30,7 @@ const (
 	NeedsConfirmation Code = "needs_confirmation"
 	Rejected          Code = "rejected"
 	Stale             Code = "stale"
+	AlreadyRun        Code = "already_run"
 	Locked            Code = "locked"
 	NotReplayable     Code = "not_replayable"
 
@@ -124,11 +126,11 @@ func (e *Error) ExitStatus() int {
 		return ExitOK
 	}
 	switch e.Code {
-	case Diverged, UnsafeCassette, GitFailed:
+	case Diverged, UnsafeCassette, NoProposal, GitFailed:
 		return ExitNo
 	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge, NoRepository:
 		return ExitUsage
-	case NeedsConfirmation, Rejected, Stale, Locked, NotReplayable:
+	case NeedsConfirmation, Rejected, Stale, AlreadyRun, Locked, NotReplayable:
 		return ExitRefused
 	case NoAPIKey, Auth, Quota:
 		return ExitCredit

@@ -17,6 +17,7 @@ type loop struct {
 	instructions *instructions
 	repeats      repeatGuard
 
+	final   *agent.Output // of a call that ends the turn
 	history []llm.Message
 	pending []llm.Message // join the history when the next step starts
 }
@@ -42,6 +43,9 @@ func (l *loop) run(ctx context.Context) (answer string, err error) {
 			err = l.act(ctx, reply)
 		}
 		l.task.Emit(agent.StepEnded{})
+		if l.final != nil {
+			return l.final.Text, err
+		}
 		if err != nil || len(reply.Message.Calls) == 0 {
 			return reply.Message.Text, err
 		}
@@ -92,8 +96,11 @@ func (l *loop) act(ctx context.Context, reply llm.Reply) (stop error) {
 		l.pending = append(l.pending, l.instructions.near(outputs[i].Path)...)
 		l.task.Emit(agent.CallFinished{Call: call, Output: outputs[i]})
 		deny(l.task, call.Name, outputs[i].Denied)
+		if outputs[i].Final {
+			l.final = &outputs[i]
+		}
 	}
-	if stop != nil || len(calls) == 0 || l.task.Spec.Limits.Scripted {
+	if stop != nil || len(calls) == 0 || l.final != nil || l.task.Spec.Limits.Scripted {
 		return stop
 	}
 	reminder, stop := l.repeats.check(calls, outputs)

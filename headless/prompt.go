@@ -1,6 +1,7 @@
 package headless
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"runtime"
@@ -20,10 +21,10 @@ var systemPrompt string
 func opening(task agent.Task, instructions []llm.Message) []llm.Message {
 	var messages []llm.Message
 	if !slices.ContainsFunc(task.History, func(m llm.Message) bool { return m.Role == llm.System }) {
-		messages = append(messages, llm.Message{Role: llm.System, Source: llm.FromSystemPrompt, Text: systemPrompt})
+		messages = append(messages, llm.Message{Role: llm.System, Source: llm.FromSystemPrompt, Text: cmp.Or(task.System, systemPrompt)})
 	}
 	messages = append(messages, instructions...)
-	if facts := runtimeFacts(task); facts != lastFrom(llm.FromRuntime, task.History) {
+	if facts := runtimeFacts(task); task.System == "" && facts != lastFrom(llm.FromRuntime, task.History) {
 		messages = append(messages, llm.Message{Role: llm.User, Source: llm.FromRuntime, Text: facts})
 	}
 	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Message()})

@@ -32,7 +32,7 @@ func CallKey(call llm.ToolCall, dir string) string {
 	}
 	// To an MCP tool a description may be the very thing that is stored.
 	if !strings.HasPrefix(call.Name, "mcp__") {
-		for _, prose := range []string{"description", "justification", "reason"} {
+		for _, prose := range []string{"description", "justification", "reason", "intent", "explanation"} {
 			delete(arguments, prose)
 		}
 		for _, name := range []string{"file_path", "path", "workdir"} {

@@ -41,6 +41,7 @@ type Task struct {
 	History []llm.Message
 
 	Lane    string          // names this agent among those of one run; empty for the first
+	System  string          // empty: the coding agent's system prompt, and facts about its workspace
 	Tools   Toolbox         // nil: the built-in tools
 	Tap     Tap             // nil: everything is live
 	Budget  *billing.Budget // shared with subagents and a batch
@@ -50,6 +51,7 @@ type Task struct {
 
 // Spec is what the user asks for. It can be stored, and so grants nothing.
 type Spec struct {
+	Job           string // the command that brings its own system prompt and tools; empty for run
 	Prompt        string
 	Attachments   []Attachment
 	Model         string

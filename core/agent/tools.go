@@ -37,6 +37,7 @@ type Output struct {
 	IsError bool
 	Code    string   // dsh's name for the failure, such as FS_NOT_FOUND
 	Denied  []string // what was refused, and why
+	Final   bool     // the turn ends with this step, and Text is its answer
 
 	Path       string         // the file that was read or written, as change.Edit names it
 	Private    bool           // Text shows an ignored file, or one outside the workspace
