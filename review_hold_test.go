@@ -17,11 +17,7 @@ import (
 )
 
 // reviewing is `dshkit review ARGS --json`.
-func (r *rig) reviewing(args ...string) *process {
-	p := r.command(append(args, "--json")...)
-	p.Args[1] = "review"
-	return p
-}
+func (r *rig) reviewing(args ...string) *process { return r.reviewProcess(append(args, "--json")...) }
 
 func (r *rig) heldIDs() (ids []string) {
 	r.t.Helper()

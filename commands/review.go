@@ -1,8 +1,10 @@
 package commands
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -10,6 +12,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/session"
+	"dshkit/core/tree"
 )
 
 // reviewCommand is `review show` unless a subcommand is named.
@@ -48,7 +51,7 @@ func retentionOf(settings core.Settings) change.Retention {
 	return change.Retention{MaxAge: settings.ChangesMaxAge, MaxBytes: settings.ChangesMaxSize}
 }
 
-// findChanges resolves CHANGE: an id, a session, whose changes come oldest first,
+// findChanges resolves CHANGE: an id, a session or SESSION@TURN, whose changes come oldest first,
 // or "" for the newest here. Finding none is core.NotFound.
 func findChanges(in *invocation, name string) ([]*change.Stored, error) {
 	store, err := storeOf(in)
@@ -56,7 +59,8 @@ func findChanges(in *invocation, name string) ([]*change.Stored, error) {
 		return nil, err
 	}
 	if name == "" {
-		here, err := store.List(in.dir)
+		all, err := store.List("")
+		here := change.Nearest(all, in.dir)
 		if err == nil && len(here) == 0 {
 			err = core.Errorf(core.NotFound, "no change is recorded in %s", in.dir).WithHint("`dshkit review list --all` lists those of every folder")
 		}
@@ -71,24 +75,35 @@ func findChanges(in *invocation, name string) ([]*change.Stored, error) {
 	return changesOfSession(in, store, name)
 }
 
+// cutTurn splits SESSION@TURN, unless a file has that name. The turn is 0 if there is none.
+func cutTurn(in *invocation, name string) (session string, turn int) {
+	at := strings.LastIndexByte(name, '@')
+	turn, err := strconv.Atoi(name[at+1:])
+	if _, absent := os.Lstat(in.path(name)); at < 1 || err != nil || turn < 1 || absent == nil {
+		return name, 0
+	}
+	return name[:at], turn
+}
+
 func changesOfSession(in *invocation, store *change.Store, name string) ([]*change.Stored, error) {
-	id, err := sessionIDOf(in, name)
+	log, turn := cutTurn(in, name)
+	id, err := sessionIDOf(in, log)
 	known := err == nil
 	if core.HasCode(err, core.NotFound) {
-		id = name // its log may have been removed
+		id = log // its log may have been removed
 	} else if err != nil {
 		return nil, err
 	}
 	all, err := store.List("")
 	all = slices.DeleteFunc(all, func(stored *change.Stored) bool {
-		of := stored.Summary().SessionID
-		return of == nil || *of != id
+		of := stored.Summary()
+		return of.SessionID == nil || *of.SessionID != id || turn > 0 && *of.Turn != turn
 	})
 	if slices.Reverse(all); err != nil || len(all) > 0 {
 		return all, err
 	}
 	if known {
-		return nil, core.Errorf(core.NotFound, "no change is recorded for session %s, and a log holds no copies of files to undo or accept from", id).
+		return nil, core.Errorf(core.NotFound, "no change is recorded for session %s, and a log holds no copies of files to undo or accept from", id+name[len(log):]).
 			WithHint("`dshkit review %s` shows what its log says; to be able to undo dsh's work, run it under `dshkit review capture`", name)
 	}
 	return nil, core.Errorf(core.NotFound, "there is no change or session %s", name).WithHint("`dshkit review list --all` lists the changes that are kept")
@@ -99,7 +114,7 @@ func sessionIDOf(in *invocation, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path, err := session.Homes{Own: settings.Home, Dsh: settings.DshHome}.Find(name, in.dir)
+	path, err := homesOf(settings).Find(name, in.dir)
 	if err != nil {
 		return "", err
 	}
@@ -132,19 +147,31 @@ func selectionFlags() []cli.Flag {
 	}
 }
 
-func selectionOf(in *invocation) change.Selection {
+// selectionOf reads --file and --hunk for a change that was made in workspace. A path starts in
+// the present folder, as in git. One that does not lead into the workspace is as the change names it.
+func selectionOf(in *invocation, workspace string) change.Selection {
 	selection := change.Selection{Hunks: in.flags.StringSlice("hunk")}
 	for _, path := range in.flags.StringSlice("file") {
-		if rel, err := filepath.Rel(in.dir, path); err == nil && filepath.IsLocal(rel) {
-			path = rel
-		}
 		if path != "" { // which must not become "."
-			path = filepath.ToSlash(filepath.Clean(path))
+			path = filepath.ToSlash(nameIn(workspace, in.path(path), filepath.Clean(path)))
 		}
 		selection.Files = append(selection.Files, path)
 	}
 	return selection
 }
 
-// oneLine shows a name that may hold line breaks.
-func oneLine(text string) string { return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(text) }
+// nameIn follows links only to find the workspace, since those inside it may be what changed.
+func nameIn(workspace, abs, otherwise string) string {
+	for _, spelling := range []string{abs, filepath.Join(tree.Resolve(filepath.Dir(abs)), filepath.Base(abs))} {
+		if rel, err := filepath.Rel(workspace, spelling); err == nil && filepath.IsLocal(rel) {
+			return rel
+		}
+	}
+	return otherwise
+}
+
+func writeStatuses(out *stream, files []change.File) {
+	for _, file := range files {
+		out.printf("%-8s  %s\n", file.Status, core.OneLine(file.Path))
+	}
+}

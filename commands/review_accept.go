@@ -49,7 +49,8 @@ func acceptChange(in *invocation) (_ report, err error) {
 	if err != nil {
 		return nil, err
 	}
-	summary, selection := held.Summary(), selectionOf(in)
+	summary := held.Summary()
+	selection := selectionOf(in, summary.Dir)
 	if status := summary.RunStatus; status != nil && *status != string(agent.Completed) && !in.flags.Bool("force") {
 		return nil, core.Errorf(core.NeedsConfirmation, "the run that made change %s did not complete (%s)", summary.ID, *status).
 			WithHint("look at it with `dshkit review %s`; --force accepts it as it is", summary.ID)
@@ -76,9 +77,7 @@ func acceptChange(in *invocation) (_ report, err error) {
 }
 
 func (a acceptReport) writeText(out *stream) {
-	for _, file := range a.Files {
-		out.printf("%-8s  %s\n", file.Status, oneLine(file.Path))
-	}
+	writeStatuses(out, a.Files)
 	if a.State == change.Applied {
 		out.printf("%s %s; `dshkit review undo %s` takes it back\n", paint("accepted:", color.Bold), describeFiles(a.Files), a.ID)
 	}
@@ -100,7 +99,8 @@ func findHeld(in *invocation) (*change.Store, *change.Stored, error) {
 	var found []*change.Stored
 	where := "in " + in.dir
 	if name == "" {
-		found, err = store.List(in.dir)
+		found, err = store.List("")
+		found = change.Nearest(found, in.dir)
 	} else {
 		where = "for " + name
 		found, err = findChanges(in, name)

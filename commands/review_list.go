@@ -8,6 +8,7 @@ import (
 	"github.com/fatih/color"
 	"github.com/urfave/cli/v2"
 
+	"dshkit/core"
 	"dshkit/core/change"
 )
 
@@ -34,11 +35,11 @@ func listChanges(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, dir := changeList{everyDir: in.flags.Bool("all")}, in.dir
-	if list.everyDir {
-		dir = ""
+	list := changeList{everyDir: in.flags.Bool("all")}
+	all, err := store.List("")
+	if !list.everyDir {
+		all = change.Nearest(all, in.dir)
 	}
-	all, err := store.List(dir)
 	for _, stored := range all {
 		if summary := stored.Summary(); summary.State == change.Held || !in.flags.Bool("held") {
 			list.Changes = append(list.Changes, summary)
@@ -53,7 +54,7 @@ func (l changeList) writeText(out *stream) {
 		state := paint(fmt.Sprintf("%-8s", c.State), cmp.Or(colors[c.State], color.Faint))
 		out.printf("%s  %s  %s  %-28s  %s", c.ID, state, c.Time.Local().Format("2006-01-02 15:04"), describeFiles(c.Files), paint(originOf(c.Detail), color.Faint))
 		if l.everyDir {
-			out.printf("  %s", oneLine(c.Dir))
+			out.printf("  %s", core.OneLine(c.Dir))
 		}
 		out.printf("\n")
 	}
@@ -65,7 +66,7 @@ func originOf(c change.Detail) string {
 	case len(c.Undoes) > 0:
 		origin = "undo of " + strings.Join(c.Undoes, ", ")
 	case len(c.Command) > 0:
-		origin = "capture of " + clip(oneLine(strings.Join(c.Command, " ")), 50)
+		origin = "capture of " + clip(core.OneLine(strings.Join(c.Command, " ")), 50)
 	case c.SessionID != nil:
 		origin = fmt.Sprintf("%s, turn %d", *c.SessionID, *c.Turn)
 	}

@@ -27,13 +27,12 @@ On a terminal the text goes through $PAGER.`,
 			`dshkit review --patch > fix.patch`,
 			`dshkit review --html change.html`,
 		},
-		flags: []cli.Flag{
+		flags: append(selectionFlags(),
 			&cli.BoolFlag{Name: "stat", Usage: "print only the files and totals"},
 			&cli.BoolFlag{Name: "patch", Usage: "print a patch for git apply"},
 			&cli.StringFlag{Name: "html", Usage: "write a page that needs no other file to `FILE`, or to stdout for -"},
-			&cli.StringSliceFlag{Name: "file", Usage: "show only the file or folder `PATH`; can be repeated", KeepSpace: true},
 			&cli.IntFlag{Name: "turn", Usage: "show only turn `N` of the session"},
-		},
+		),
 		run: showChange,
 	}
 }
@@ -48,7 +47,7 @@ func showChange(in *invocation) (report, error) {
 	} else if detail == nil {
 		return nothingToShow{toStderr: in.flags.Bool("patch") || in.flags.String("html") == "-", in: in}, writePage(in, change.Detail{})
 	}
-	if *detail, err = detail.Select(selectionOf(in)); err != nil {
+	if *detail, err = detail.Select(selectionOf(in, detail.Dir)); err != nil {
 		return nil, err
 	}
 	found := detailReport{Detail: *detail, in: in}

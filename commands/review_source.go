@@ -15,7 +15,12 @@ func detailToShow(in *invocation) (*change.Detail, error) {
 	if err != nil {
 		return nil, err
 	}
-	turn := in.flags.Int("turn")
+	name, turn := cutTurn(in, name)
+	if turn == 0 {
+		turn = in.flags.Int("turn")
+	} else if in.flags.IsSet("turn") {
+		return nil, in.command.usageError("name the turn with @ or with --turn, not both")
+	}
 	stored, err := findChanges(in, name)
 	switch {
 	case core.HasCode(err, core.NotFound) && name != "":
@@ -69,10 +74,10 @@ func detailFromLog(in *invocation, name string, turn int, unknown error) (*chang
 		return nil, err
 	}
 	if turn == 0 {
-		detail, err := rebuild.SessionChange(path)
+		detail, err := rebuild.SessionChange(path, in.env.Vars)
 		return &detail, err
 	}
-	turns, err := rebuild.TurnChanges(path)
+	turns, err := rebuild.TurnChanges(path, in.env.Vars)
 	if err != nil {
 		return nil, err
 	} else if i := slices.IndexFunc(turns, func(d change.Detail) bool { return *d.Turn == turn }); i >= 0 {

@@ -43,7 +43,7 @@ func undoChange(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := store.Undo(in.ctx, changes, selectionOf(in))
+	made, err := store.Undo(in.ctx, changes, selectionOf(in, changes[0].Summary().Dir))
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +58,6 @@ func undoChange(in *invocation) (report, error) {
 }
 
 func (u undoReport) writeText(out *stream) {
-	for _, file := range u.Files {
-		out.printf("%-8s  %s\n", file.Status, oneLine(file.Path))
-	}
+	writeStatuses(out, u.Files)
 	out.printf("%s %s; `dshkit review undo %s` brings it back\n", paint("undone:", color.Bold), describeFiles(u.Files), u.ID)
 }

@@ -36,6 +36,11 @@ func Printable(text string) string {
 	return shown.String()
 }
 
+// OneLine makes a name safe to show, and keeps it from passing for more lines.
+func OneLine(name string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(Printable(name), "\n", `\n`), "\t", `\t`)
+}
+
 // Columns is how much of a terminal's line text takes up.
 func Columns(text string) (columns int) {
 	for _, r := range text {

@@ -53,7 +53,7 @@ func checkHeld(store *change.Store, id string, task Task) {
 	for _, edit := range edits {
 		switch {
 		case edit.Omitted == change.TooLarge, edit.Omitted == change.Unreadable:
-			task.Emit(Warned{Message: fmt.Sprintf("%s cannot be held (%s), so only the other files can be accepted", edit.Path, edit.Omitted)})
+			task.Emit(Warned{Message: fmt.Sprintf("%s cannot be accepted (%s); `dshkit review %s` says where it is kept", edit.Path, edit.Omitted, id)})
 		case edit.After != nil && bytes.Contains(edit.After.Data, []byte(task.Copy.Root)):
 			task.Emit(Warned{Message: edit.Path + " names the private copy, which is removed when the run ends"})
 		}

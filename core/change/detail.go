@@ -151,14 +151,10 @@ func (f FileDetail) with(hunks []NamedHunk) FileDetail {
 	f.Added, f.Removed = 0, 0
 	for i := range hunks {
 		hunk := &hunks[i].Hunk
-		hunk.place(hunk.OldStart-min(hunk.OldLines, 1), hunk.OldStart-min(hunk.OldLines, 1)+f.Added-f.Removed)
-		for _, line := range hunk.Lines {
-			if strings.HasPrefix(line, "+") {
-				f.Added++
-			} else if strings.HasPrefix(line, "-") {
-				f.Removed++
-			}
+		if above := hunk.OldStart - min(hunk.OldLines, 1); hunk.Numbered() {
+			hunk.place(above, above+f.Added-f.Removed)
 		}
+		hunk.Count(&f.File)
 	}
 	f.Hunks = hunks
 	return f

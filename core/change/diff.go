@@ -24,6 +24,21 @@ type Hunk struct {
 	NewLines int `json:"-"`
 }
 
+// Numbered is false for a hunk from a log that does not say where it lies.
+func (h Hunk) Numbered() bool { return h.OldStart+h.NewStart > 0 }
+
+// Count adds the hunk's lines to a file's totals.
+func (h Hunk) Count(into *File) {
+	for _, line := range h.Lines {
+		switch line[0] {
+		case '+':
+			into.Added++
+		case '-':
+			into.Removed++
+		}
+	}
+}
+
 const (
 	contextLines = 3
 	noNewline    = `\ No newline at end of file`

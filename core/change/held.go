@@ -74,6 +74,7 @@ func (s *Stored) without(taken parts, files []FileDetail) (record, error) {
 			if err != nil {
 				return record{}, err
 			}
+			rest.record.Paths[i].Split = true
 			rest.record.Paths[i].Before = &image{Mode: pair.Before.Mode, Size: int64(len(data)), SHA256: hex.EncodeToString(hash[:]), Offset: offset}
 		}
 	}

@@ -37,12 +37,17 @@ func newPassage(dir rawPath, reverse bool) *passage {
 
 // take adds the selected files of a change, less the parts that are done, and returns the parts that it took.
 func (p *passage) take(s *Stored, files []FileDetail, selection Selection, done parts) (parts, error) {
-	taken := parts{}
+	taken, split := parts{}, map[string]bool{}
+	for _, pair := range s.record.Paths {
+		split[string(pair.Path)] = pair.Split
+	}
 	for _, file := range files {
 		already := done[rawPath(file.Path)]
 		ids := slices.DeleteFunc(idsOf(hunksNamed(file.Hunks, selection.Hunks)), func(id string) bool { return slices.Contains(already, id) })
 		switch {
 		case done.hasWhole(file.Path):
+		case selection.takesWhole(file.File) && split[file.Path]: // the hunks accepted earlier may have been undone
+			taken[rawPath(file.Path)] = p.takeHunks(file, idsOf(file.Hunks), nil)
 		case selection.takesWhole(file.File), len(ids) > 0 && !file.isText():
 			for _, path := range file.paths() {
 				taken[rawPath(path)] = []string{whole}
@@ -212,14 +217,7 @@ func (s *Store) carryOut(ctx context.Context, p *passage, base record, updates [
 	t := s.Track(p.dir, TrackOptions{Vars: s.vars})
 	t.deciding, t.private = true, p.private
 	defer t.Close()
-	edits := slices.SortedFunc(maps.Values(p.edits), func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
-	plan, err := t.plan(edits)
-	if err == nil {
-		err = plan.exactly(p.folders)
-	}
-	if err == nil {
-		err = t.open(ctx)
-	}
+	plan, edits, err := t.planPassage(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -242,6 +240,19 @@ func (s *Store) carryOut(ctx context.Context, p *passage, base record, updates [
 		return nil, err
 	}
 	return made, nil
+}
+
+// planPassage makes the checks that do not depend on the files, and then opens the tracker.
+func (t *Tracker) planPassage(ctx context.Context, p *passage) (*planner, []Edit, error) {
+	edits := slices.SortedFunc(maps.Values(p.edits), func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
+	plan, err := t.plan(edits)
+	if err == nil {
+		err = plan.exactly(p.folders)
+	}
+	if err == nil {
+		err = t.open(ctx)
+	}
+	return plan, edits, err
 }
 
 func (p *passage) keptFolders() []string {

@@ -42,6 +42,8 @@ type pathPair struct {
 	After   *image   `json:"after"`
 	Omitted Omission `json:"omitted,omitempty"` // the content is not to be shown, even if it is saved
 	Written bool     `json:"written,omitzero"`  // by a file tool, and so known to be this run's work
+	Split   bool     `json:"split,omitzero"`    // held, and some of its hunks have been accepted
+	Aside   string   `json:"aside,omitempty"`   // held and not restorable: the file beside the pack that is its After
 	Line    *File    `json:"line,omitempty"`    // of a folder that the change lists
 }
 
@@ -137,14 +139,14 @@ func (t *Tracker) summarize(differences []difference, now snapshot) []File {
 			before, after = t.start.occupied(), now.occupied()
 		}
 		// A folder is worth a line of its own only if what is in it does not imply it.
-		folder := File{Path: d.path, Status: Modified, Folder: true, Restorable: true}
-		switch {
-		case !d.before.is(present):
-			if folder.Status = Added; after[d.path] || t.gap(d.after) != "" {
+		folder := folderLine(d)
+		switch folder.Status {
+		case Added:
+			if after[d.path] || t.gap(d.after) != "" {
 				continue
 			}
-		case !d.after.is(present):
-			if folder.Status, folder.Omitted = Deleted, t.gap(d.before); before[d.path] && folder.Omitted == "" {
+		case Deleted:
+			if folder.Omitted = t.gap(d.before); before[d.path] && folder.Omitted == "" {
 				continue
 			}
 			folder.Restorable = folder.Omitted == ""
@@ -206,9 +208,13 @@ func (t *Tracker) write(differences []difference, r record) error {
 		if err := errors.Join(errBefore, errAfter); err != nil {
 			return err
 		}
-		r.Paths = append(r.Paths, pathPair{
-			Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Written: t.touched[d.path], Line: lines[d.path],
-		})
+		pair := pathPair{Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Written: t.touched[d.path], Line: lines[d.path]}
+		if r.Change.State == Held && after.isFile() && pair.obstacle() != "" {
+			if pair.Aside, err = t.setAside(r.Change.ID, d.path); err != nil {
+				return err
+			}
+		}
+		r.Paths = append(r.Paths, pair)
 	}
 	if err := images.sync(); err != nil {
 		return err

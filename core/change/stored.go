@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"encoding/hex"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"dshkit/core"
+	"dshkit/core/tree"
 )
 
 // Stored is a finished change in a store.
@@ -50,6 +52,17 @@ func (s *Store) List(dir string) ([]*Stored, error) {
 	}
 	slices.SortStableFunc(found, newestFirst)
 	return found, nil
+}
+
+// Nearest keeps the changes made in dir or, if there are none, in the nearest folder above it in its repository.
+func Nearest(all []*Stored, dir string) []*Stored {
+	dir = tree.Resolve(dir)
+	for root := tree.ProjectRoot(dir); ; dir = filepath.Dir(dir) {
+		here := slices.DeleteFunc(slices.Clone(all), func(s *Stored) bool { return string(s.record.Dir) != dir })
+		if len(here) > 0 || len(dir) <= len(root) {
+			return here
+		}
+	}
 }
 
 func newestFirst(a, b *Stored) int { return b.record.Ended.Compare(a.record.Ended) }

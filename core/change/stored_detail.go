@@ -21,7 +21,7 @@ func (s *Stored) Summary() Summary {
 	r := s.record
 	d := Detail{
 		ID: r.Change.ID, State: r.Change.State, Dir: string(r.Dir), Time: r.Ended, Command: r.Origin.Command,
-		NotCovered: r.Change.NotCovered, Notes: slices.Clone(r.Change.Notes),
+		NotCovered: r.Change.NotCovered, Notes: slices.Concat(r.Change.Notes, s.asideNotes()),
 	}
 	if r.Origin.SessionID != "" {
 		d.SessionID, d.Turn = &r.Origin.SessionID, &r.Origin.Turn
@@ -94,7 +94,7 @@ func describe(edits []Edit, pairs []pathPair) []FileDetail {
 // newest one's name. Those that were rejected or undone count only if all were.
 func Combine(stored ...*Stored) (Detail, error) {
 	dropped := func(s *Stored) bool { return s.record.Change.State == Rejected || s.record.Change.State == Undone }
-	standing := slices.DeleteFunc(slices.SortedStableFunc(slices.Values(stored), newestFirst), dropped)
+	standing := slices.DeleteFunc(slices.SortedStableFunc(slices.Values(stored), heldFirst), dropped)
 	if len(standing) == 0 {
 		standing = slices.SortedStableFunc(slices.Values(stored), newestFirst)
 	}
@@ -103,6 +103,9 @@ func Combine(stored ...*Stored) (Detail, error) {
 	}
 	d := standing[0].Summary().Detail
 	d.Turn, d.Notes, d.NotCovered = nil, standing[0].headNotes(), nil
+	if d.State == Held && standing[len(standing)-1].record.Change.State == Applied {
+		d.Notes = append(d.Notes, "some of this is applied already; `dshkit review "+d.ID+"` shows what is held")
+	}
 	c := combination{edits: map[string]Edit{}, pairs: map[rawPath]pathPair{}}
 	for _, s := range slices.Backward(standing) {
 		if err := c.add(s); err != nil {
@@ -116,6 +119,17 @@ func Combine(stored ...*Stored) (Detail, error) {
 	}
 	d.Files, d.NotCovered = c.files(), sortedGaps(d.NotCovered)
 	return d, nil
+}
+
+// heldFirst is newestFirst, but that what is held goes on from the parts that were accepted since.
+func heldFirst(a, b *Stored) int {
+	switch heldA, heldB := a.record.Change.State == Held, b.record.Change.State == Held; {
+	case heldA == heldB:
+		return newestFirst(a, b)
+	case heldA:
+		return -1
+	}
+	return 1
 }
 
 // combination holds each path's first Before and last After.

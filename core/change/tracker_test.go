@@ -228,3 +228,15 @@ func TestResultShape(t *testing.T) {
 	equal(t, string(data), `{"id":"`+change.ID+`","state":"applied","files":[`+
 		`{"path":"a","status":"modified","added":1,"removed":1,"binary":false,"restorable":true}],"notCovered":[]}`)
 }
+
+func TestALaterRunReadsOnlyWhatChanged(t *testing.T) {
+	s := newSpace(t, "echo 1 >same; echo 1 >changed; sleep 0.1") // long enough for the stamps to be trusted
+	tracker := s.covered()
+	s.sh("echo 2 >changed")
+	_, cached, content, err := s.store.openSnapshot(workspaceKey(s.dir))
+	check(t, err)
+	defer content.close()
+	scan := tracker.scanner(cached)
+	check(t, scan.walk(t.Context()))
+	equal(t, scan.unread, []string{"changed"})
+}

@@ -10,11 +10,6 @@ import (
 	"dshkit/core/change"
 )
 
-// oneLine makes a name safe to show, and keeps it from passing for more lines.
-func oneLine(name string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(core.Printable(name), "\n", `\n`), "\t", `\t`)
-}
-
 func isLink(v *change.Version) bool { return v != nil && v.Mode&fs.ModeSymlink != 0 }
 
 func dataOf(v *change.Version) []byte {
@@ -44,7 +39,7 @@ func title(d change.Detail) string {
 	if d.RunStatus != nil {
 		parts = append(parts, "run "+*d.RunStatus)
 	}
-	return oneLine(strings.Join(parts, " · "))
+	return core.OneLine(strings.Join(parts, " · "))
 }
 
 func totals(d change.Detail) (files string, added, removed int) {
@@ -59,7 +54,7 @@ func totals(d change.Detail) (files string, added, removed int) {
 func facts(file change.FileDetail) []string {
 	var found []string
 	if file.OldPath != "" {
-		found = append(found, "from "+oneLine(file.OldPath))
+		found = append(found, "from "+core.OneLine(file.OldPath))
 	}
 	if kind := kindOf(file); kind != "" {
 		found = append(found, kind)
@@ -117,7 +112,7 @@ func omission(reason change.Omission) string {
 func Remarks(d change.Detail) []string {
 	var remarks []string
 	for _, note := range d.Notes {
-		remarks = append(remarks, oneLine(note))
+		remarks = append(remarks, core.OneLine(note))
 	}
 	paths := map[change.Omission][]string{}
 	var reasons []change.Omission
@@ -125,7 +120,7 @@ func Remarks(d change.Detail) []string {
 		if !slices.Contains(reasons, gap.Reason) {
 			reasons = append(reasons, gap.Reason)
 		}
-		paths[gap.Reason] = append(paths[gap.Reason], oneLine(gap.Path))
+		paths[gap.Reason] = append(paths[gap.Reason], core.OneLine(gap.Path))
 	}
 	for _, reason := range reasons {
 		remarks = append(remarks, fmt.Sprintf("not covered (%s): %s", omission(reason), strings.Join(paths[reason], ", ")))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/page"
 	"dshkit/core/redact"
@@ -70,7 +71,7 @@ func DiffHTML(file change.FileDetail, id string, secrets *redact.Redactor) strin
 }
 
 // text is for all but a file's lines, which are redacted before they are cut into spans.
-func (m *markup) text(text string) string { return page.Text(oneLine(m.secrets.Text(text))) }
+func (m *markup) text(text string) string { return page.Text(core.OneLine(m.secrets.Text(text))) }
 
 func statusHTML(status change.Status) string {
 	return fmt.Sprintf(`<span class="status %[1]s" title="%[1]s">%s</span>`, page.Text(string(status)), page.Text(letterOf(status)))

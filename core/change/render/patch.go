@@ -12,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 
+	"dshkit/core"
 	"dshkit/core/change"
 )
 
@@ -21,7 +22,7 @@ func Patch(w io.Writer, d change.Detail, prefix string) (leftOut []string, err e
 	out := bufio.NewWriterSize(w, 64<<10)
 	for _, file := range d.Files {
 		if why := beyondPatch(file); why != "" {
-			leftOut = append(leftOut, oneLine(file.Path)+": "+why)
+			leftOut = append(leftOut, core.OneLine(file.Path)+": "+why)
 		}
 		from, to := prefix+cmp.Or(file.OldPath, file.Path), prefix+file.Path
 		switch {
@@ -53,7 +54,7 @@ func beyondPatch(file change.FileDetail) string {
 }
 
 func lacksNumbers(file change.FileDetail) bool {
-	return len(file.Hunks) > 0 && !isNumbered(file.Hunks[0].Hunk)
+	return len(file.Hunks) > 0 && !file.Hunks[0].Numbered()
 }
 
 func gitMode(v *change.Version) string {

@@ -64,9 +64,6 @@ func (l layout) hunks(file change.FileDetail) iter.Seq2[change.NamedHunk, []row]
 	}
 }
 
-// isNumbered is false for a hunk from a log that does not say where it lies.
-func isNumbered(hunk change.Hunk) bool { return hunk.OldStart+hunk.NewStart > 0 }
-
 func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
 	oldLine, newLine := hunk.OldStart, hunk.NewStart
 	for _, line := range hunk.Lines {
@@ -85,7 +82,7 @@ func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
 			after.seek(r.after)
 		}
 		shown.fill(&r)
-		if !isNumbered(hunk) {
+		if !hunk.Numbered() {
 			r.before, r.after = 0, 0
 		}
 		r.text, r.cr = strings.CutSuffix(r.text, "\r")

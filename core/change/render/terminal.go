@@ -17,6 +17,7 @@ type Terminal struct {
 	Light     bool // the terminal's background is light
 	Width     int
 	Stat      bool // leave out the diff
+	Untitled  bool // the caller has written a heading of its own
 }
 
 // Styles, as parameters of the escape sequence that sets them.
@@ -40,7 +41,9 @@ type screen struct {
 func (t Terminal) Write(w io.Writer, d change.Detail) error {
 	s := &screen{Terminal: t, Writer: bufio.NewWriterSize(w, 64<<10), brushes: brushesFor(t)}
 	tree := treeOf(d.Files)
-	s.line(s.paint(bold, title(d)))
+	if !t.Untitled {
+		s.line(s.paint(bold, title(d)))
+	}
 	s.line()
 	s.tree(d.Files, tree)
 	if files, added, removed := totals(d); len(d.Files) > 0 {
@@ -114,7 +117,7 @@ func branches(tree []node, stem string, top bool) []branch {
 		} else if i == len(tree)-1 {
 			fork, below = "└─ ", "   "
 		}
-		n.name = oneLine(n.name)
+		n.name = core.OneLine(n.name)
 		all = append(append(all, branch{n, stem + fork}), branches(n.children, stem+below, false)...)
 	}
 	return all
@@ -139,13 +142,13 @@ func (s *screen) tree(files []change.FileDetail, tree []node) {
 
 func (s *screen) file(file change.FileDetail) {
 	s.line()
-	s.line(s.letter(file.Status), " ", s.paint(bold, oneLine(file.Path)), "  ", s.about(file))
+	s.line(s.letter(file.Status), " ", s.paint(bold, core.OneLine(file.Path)), "  ", s.about(file))
 	s.line(s.paint(faint, strings.Repeat("─", s.Width)))
 	last := file.Hunks[len(file.Hunks)-1]
 	digits := max(3, len(strconv.Itoa(max(last.OldStart+last.OldLines, last.NewStart+last.NewLines)-1)))
 	margin, link := strings.Repeat(" ", 2*digits+2), isLink(file.Before) || isLink(file.After)
 	for hunk, rows := range (layout{marked: s.Color}).hunks(file) {
-		s.line(margin, s.paint(cyan, oneLine(hunk.Header)), " ", s.paint(faint, "hunk "+hunk.ID))
+		s.line(margin, s.paint(cyan, core.OneLine(hunk.Header)), " ", s.paint(faint, "hunk "+hunk.ID))
 		for i := range rows {
 			if s.row(&rows[i], digits); rows[i].unended && !link {
 				s.line(margin, s.paint(faint, `│\ no newline at end of file`))

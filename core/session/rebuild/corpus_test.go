@@ -42,7 +42,7 @@ func TestEveryCorpusLog(t *testing.T) {
 	for _, name := range []string{"dsh-sessions", "dsh-written"} {
 		_ = filepath.WalkDir(filepath.Join(corpus, name), func(path string, entry fs.DirEntry, _ error) error {
 			if strings.HasPrefix(entry.Name(), "session.") {
-				details, err := TurnChanges(path)
+				details, err := TurnChanges(path, nil)
 				if err != nil {
 					t.Error(err)
 				}

@@ -3,10 +3,14 @@ package rebuild
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"dshkit/core"
 	"dshkit/core/change"
+	"dshkit/core/tree"
 )
 
 // NotLogged is why a file that was overwritten or deleted has no diff.
@@ -15,8 +19,20 @@ const NotLogged change.Omission = "not-logged"
 // A log has no modes, so both sides get the usual one.
 const usualMode = 0o644
 
+// ignoreRule tells the files whose content is not to be shown.
+type ignoreRule func(file string) bool
+
+// ignoredIn applies the workspace's rules. Away from it, they are taken to hide the usual files of secrets.
+func ignoredIn(root string, vars core.Vars) ignoreRule {
+	if _, err := os.Stat(root); err != nil || !filepath.IsAbs(root) {
+		return func(file string) bool { return strings.HasPrefix(filepath.Base(file)+".", ".env.") }
+	}
+	rules := tree.Open(root, vars)
+	return func(file string) bool { return rules.Ignored(file, false) }
+}
+
 // files gives the net change of each file that the turn wrote.
-func (t *turn) files() []change.FileDetail {
+func (t *turn) files(ignored ignoreRule) []change.FileDetail {
 	byPath := map[string][]*op{}
 	for _, o := range t.ops {
 		if o.kind < opCreate {
@@ -30,14 +46,14 @@ func (t *turn) files() []change.FileDetail {
 	}
 	var files []change.FileDetail
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		if file, changed := t.file(byPath[path]); changed {
+		if file, changed := t.file(byPath[path], ignored); changed {
 			files = append(files, file)
 		}
 	}
 	return files
 }
 
-func (t *turn) file(ops []*op) (file change.FileDetail, changed bool) {
+func (t *turn) file(ops []*op, ignored ignoreRule) (file change.FileDetail, changed bool) {
 	first, last := ops[0], ops[len(ops)-1]
 	file.Path, file.Status = last.path, change.Modified
 	switch {
@@ -53,6 +69,8 @@ func (t *turn) file(ops []*op) (file change.FileDetail, changed bool) {
 	switch {
 	case isAbs(file.Path) || strings.HasPrefix(file.Path, "../"):
 		file.Omitted = change.Outside
+	case slices.ContainsFunc(ops, func(o *op) bool { return ignored(o.from) || ignored(o.path) }):
+		file.Omitted = change.Ignored
 	case unbroken(ops):
 		t.wholeDiff(&file, first.before, last.after)
 		if file.Status == change.Modified && file.Before != nil && len(file.Hunks) == 0 && !file.Binary {
@@ -122,13 +140,6 @@ func addHunks(file *change.FileDetail, hunks []change.Hunk) {
 		// Without line numbers, only their order tells like hunks apart.
 		name := fmt.Sprintf("%s\x00%d", file.Path, len(file.Hunks))
 		file.Hunks = append(file.Hunks, change.NameHunks(name, []change.Hunk{h})...)
-		for _, line := range h.Lines {
-			switch line[0] {
-			case '+':
-				file.Added++
-			case '-':
-				file.Removed++
-			}
-		}
+		h.Count(&file.File)
 	}
 }

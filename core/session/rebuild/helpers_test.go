@@ -130,7 +130,7 @@ func outline(details []change.Detail) (lines []string) {
 
 func want(t *testing.T, logPath, note string, lines ...string) {
 	t.Helper()
-	details := must(TurnChanges(logPath))
+	details := must(TurnChanges(logPath, nil))
 	if diff := cmp.Diff(lines, outline(details)); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", logPath, diff)
 	}

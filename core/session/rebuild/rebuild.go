@@ -9,17 +9,19 @@ import (
 	"strings"
 	"time"
 
+	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/session"
 )
 
 // TurnChanges returns a change for each of a session's own turns that changed files or may
 // have, subagents included. One that only may have, as by a shell command, has notes and no files.
-func TurnChanges(logPath string) ([]change.Detail, error) {
+func TurnChanges(logPath string, vars core.Vars) ([]change.Detail, error) {
 	header, turns, err := replayed(logPath)
 	var details []change.Detail
+	ignored := ignoredIn(header.Cwd, vars)
 	for _, t := range turns {
-		if detail := t.detail(header); len(detail.Files)+len(detail.Notes) > 0 {
+		if detail := t.detail(header, ignored); len(detail.Files)+len(detail.Notes) > 0 {
 			details = append(details, detail)
 		}
 	}
@@ -27,14 +29,14 @@ func TurnChanges(logPath string) ([]change.Detail, error) {
 }
 
 // SessionChange returns the changes of all of a session's own turns as one.
-func SessionChange(logPath string) (change.Detail, error) {
+func SessionChange(logPath string, vars core.Vars) (change.Detail, error) {
 	header, turns, err := replayed(logPath)
 	all := turn{Turn: &session.Turn{Started: header.CreatedAt}}
 	for _, t := range turns {
 		all.ops, all.opaque, all.notes = append(all.ops, t.ops...), append(all.opaque, t.opaque...), append(all.notes, t.notes...)
 		all.delegated += max(0, t.delegated-t.children)
 	}
-	detail := all.detail(header)
+	detail := all.detail(header, ignoredIn(header.Cwd, vars))
 	detail.ID, detail.Turn = header.ID, nil
 	return detail, err
 }
@@ -138,8 +140,8 @@ func (t *turn) notef(format string, args ...any) {
 	}
 }
 
-func (t *turn) detail(header session.Header) change.Detail {
-	files := t.files()
+func (t *turn) detail(header session.Header, ignored ignoreRule) change.Detail {
+	files := t.files(ignored)
 	if len(t.opaque) > 0 {
 		slices.Sort(t.opaque)
 		t.notef("Calls of %s may have changed more: the log does not record what they do to files.", strings.Join(slices.Compact(t.opaque), ", "))

@@ -136,7 +136,7 @@ func TestWhatIsClaimedIsTrue(t *testing.T) {
 			versions, turns = append(versions, next), append(turns, calls)
 		}
 		save(t, filepath.Join(dir, "f"), rapid.SampledFrom([]string{versions[len(versions)-1], "other"}).Draw(r, "disk"))
-		details := must(TurnChanges(save(t, filepath.Join(dir, "log"), logOf(object{"id": "s", "cwd": dir}, turns...))))
+		details := must(TurnChanges(save(t, filepath.Join(dir, "log"), logOf(object{"id": "s", "cwd": dir}, turns...)), nil))
 		if len(details) != len(turns) {
 			r.Fatalf("%d turns gave %d changes", len(turns), len(details))
 		}
@@ -172,4 +172,23 @@ func sides(before, after string) (texts []string) {
 		}
 	}
 	return texts
+}
+
+func TestIgnoredFilesAreNotShown(t *testing.T) {
+	dir := t.TempDir()
+	save(t, filepath.Join(dir, ".gitignore"), "*.key\n")
+	calls := []call{create("a.key", "secret\n"), create("app/.env.local", "A=1\n")}
+	want(t, save(t, filepath.Join(dir, "here"), logOf(object{"id": "s", "cwd": dir}, calls)), "",
+		"1 added a.key ignored", "1 added app/.env.local = @@ -0,0 +1 @@|+A=1")
+	want(t, save(t, filepath.Join(dir, "away"), logOf(object{"id": "s", "cwd": filepath.Join(dir, "gone")}, calls[1:])), "",
+		"1 added app/.env.local ignored")
+}
+
+func TestASelectedHunkGetsNoNumbersThatTheLogLacks(t *testing.T) {
+	log := save(t, filepath.Join(t.TempDir(), "log"), logOf(object{"id": "s"}, []call{edit("a", "b", "a", "b"), edit("c", "d", "c", "d")}))
+	detail := must(TurnChanges(log, nil))[0]
+	part := must(detail.Select(change.Selection{Hunks: []string{detail.Files[0].Hunks[1].ID}}))
+	if got := outline([]change.Detail{part})[0]; got != "1 modified f @@|-c|+d" {
+		t.Errorf("got %q", got)
+	}
 }
