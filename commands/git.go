@@ -11,6 +11,10 @@ func gitCommand() *command {
 			`dshkit git propose "commit what is staged"`,
 		},
 		subcommands: []*command{
+			gitStateCommand(),
+			gitLogCommand(),
+			gitShowCommand(),
+			gitRefsCommand(),
 		},
 		run: func(in *invocation) (report, error) { return nil, in.command.needsSubcommand() },
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dshkit/core"
 	"dshkit/core/gitexec"
 )
 
@@ -77,6 +78,9 @@ type Remote struct {
 
 // ReadState reads the state of repo's checkout.
 func ReadState(ctx context.Context, repo *gitexec.Repo) (State, error) {
+	if repo.Bare {
+		return State{}, core.Errorf(core.NoRepository, "%s has no working files", repo.Root).WithHint("name a checkout with -C DIR")
+	}
 	state := State{Root: repo.Root, Operation: ReadOperation(repo)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return state.readStatus(ctx, repo) })
@@ -105,13 +109,21 @@ func ReadOperation(repo *gitexec.Repo) Operation {
 }
 
 func readStashes(ctx context.Context, repo *gitexec.Repo) ([]Stash, error) {
+	if !exists(repo.CommonDir, "logs/refs/stash") && !exists(repo.CommonDir, "reftable") {
+		return nil, nil // two processes fewer
+	}
 	out, err := repo.Read(ctx, "log", "--walk-reflogs", "--ignore-missing", "--encoding=UTF-8", "--format=%H %gs", "refs/stash", "--")
 	var stashes []Stash
 	for line := range strings.Lines(string(out)) {
 		id, message, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		stashes = append(stashes, Stash{Name: "stash@{" + strconv.Itoa(len(stashes)) + "}", ID: id, Message: message})
+		stashes = append(stashes, Stash{Name: "stash@{" + strconv.Itoa(len(stashes)) + "}", ID: id, Message: repo.Redact(message)})
 	}
 	return stashes, err
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
 }
 
 func readRemotes(ctx context.Context, repo *gitexec.Repo) ([]Remote, error) {

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"dshkit/core"
-	"dshkit/core/redact"
 )
 
 // unattended leaves git nothing to wait for. It leaves out ext:: and other helpers as transports.
@@ -53,11 +52,13 @@ func asVariables(vars core.Vars, settings []setting) []string {
 	return append(pairs, fmt.Sprint("GIT_CONFIG_COUNT=", count))
 }
 
-// Over HTTP a token often stands where the user's name would.
-var httpUser = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(https?://)[^/\s]+@`) })
+// Over HTTP a token often stands where the user's name would. The second form is a password with a bare "/".
+var httpUser = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(https?://)(?:[^/\s"']+|[^/\s"':]+:\d*[^\d/\s"'][^\s"']*)@`)
+})
 
 // Redact takes credentials out of text: the secrets of the environment, known
-// shapes, and whatever stands before the host in an HTTP URL.
+// shapes, and whatever stands before the host in an HTTP URL. Lines keep their numbers.
 func (r *Repo) Redact(text string) string {
-	return httpUser().ReplaceAllString(redact.New(r.vars, r.Root).Text(text), "${1}[REDACTED:credentials]@")
+	return httpUser().ReplaceAllString(r.secrets().Lines(text), "${1}[REDACTED:credentials]@")
 }

@@ -11,9 +11,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"dshkit/core"
 	"dshkit/core/proc"
+	"dshkit/core/redact"
 )
 
 // Repo is a repository as seen from one of its checkouts. Its paths are
@@ -25,7 +27,8 @@ type Repo struct {
 	Prefix    string // the opened folder below Root, such as "src/"; empty at the top
 	Bare      bool   // there are no working files here
 
-	vars core.Vars
+	vars    core.Vars
+	secrets func() *redact.Redactor
 }
 
 // Call is one run of git.
@@ -50,6 +53,7 @@ func Open(ctx context.Context, dir string, vars core.Vars) (*Repo, error) {
 		return nil, err
 	}
 	r := &Repo{Root: dir, vars: unattended(vars)}
+	r.secrets = sync.OnceValue(func() *redact.Redactor { return redact.New(vars, r.Root) })
 	args := []string{"rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-prefix", "--show-toplevel"}
 	out, err := r.Run(ctx, Call{Args: args})
 	if err != nil {

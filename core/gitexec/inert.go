@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"dshkit/core"
 )
 
 // disarm returns a call that does the same without any program of the configuration.
@@ -15,32 +17,43 @@ func (r *Repo) disarm(ctx context.Context, call Call) (Call, error) {
 	name, next := subcommand(call.Args)
 	settings, options := alwaysOff(), inertOptions(name)
 	if !readsOnlyObjects(name) {
-		site := Call{Args: call.Args[:max(next-1, 0)], Dir: call.Dir, Env: call.Env}
 		// Git looks inside a submodule with that one's configuration. Listing them
 		// costs a pass over the index, so where none is declared git stays out instead.
 		_, err := os.Lstat(filepath.Join(r.Root, ".gitmodules"))
-		if err != nil && slices.Contains([]string{"status", "diff", "diff-files", "diff-index"}, name) {
+		declared := err == nil
+		if !declared && slices.Contains([]string{"status", "diff", "diff-files", "diff-index"}, name) {
 			options = append(options, "--ignore-submodules=dirty")
 		}
-		named, err := r.namedPrograms(ctx, site, err == nil)
+		site := Call{Args: call.Args[:max(next-1, 0)], Dir: call.Dir, Env: call.Env}
+		named, err := r.namedPrograms(ctx, site, declared && !staysOutOfSubmodules(name))
 		if err != nil {
 			return call, err
 		}
 		settings = append(settings, named...)
 	}
 	env := []string{"GIT_OPTIONAL_LOCKS=0"}
-	if !slices.Contains([]string{"clone", "fetch", "ls-remote", "remote"}, name) {
-		env = append(env, "GIT_ALLOW_PROTOCOL=") // or a partial clone fetches what it lacks, with the remote's programs
+	if !mayConnect(name, settings) {
+		env = append(env, "GIT_ALLOW_PROTOCOL=")
 	}
 	call.Args = slices.Concat(call.Args[:next], options, call.Args[next:])
 	call.Env = slices.Concat(env, call.Env, asVariables(r.vars.With(call.Env...), settings))
 	return call, nil
 }
 
+// mayConnect is false where a connection would be a side effect, as when a partial clone
+// fetches what it lacks, or where no option can replace the remote's own upload-pack.
+func mayConnect(subcommand string, settings []setting) bool {
+	if subcommand == "remote" {
+		return !slices.ContainsFunc(settings, func(s setting) bool { return strings.HasSuffix(s.key, ".uploadpack") })
+	}
+	return subcommand == "clone" || subcommand == "fetch" || subcommand == "ls-remote"
+}
+
 func alwaysOff() []setting {
 	return []setting{
 		{"core.fsmonitor", "false"}, {"core.hooksPath", os.DevNull}, {"core.alternateRefsCommand", "true"},
-		{"diff.autoRefreshIndex", "false"}, {"diff.external", ""}, {"gc.auto", "0"}, {"maintenance.auto", "false"},
+		{"diff.autoRefreshIndex", "false"}, {"diff.external", ""}, {"diff.submodule", "short"},
+		{"gc.auto", "0"}, {"maintenance.auto", "false"},
 		{"log.showSignature", "false"}, {"merge.verifySignatures", "false"},
 		{"commit.gpgSign", "false"}, {"tag.gpgSign", "false"}, {"tag.forceSignAnnotated", "false"},
 		{"gpg.program", "false"}, {"gpg.x509.program", "false"}, {"gpg.ssh.program", "false"}, {"gpg.ssh.defaultKeyCommand", "false"},
@@ -62,6 +75,10 @@ func readsOnlyObjects(subcommand string) bool {
 	return slices.Contains([]string{"config", "for-each-ref", "ls-tree", "merge-base", "rev-list", "rev-parse", "show-ref"}, subcommand)
 }
 
+func staysOutOfSubmodules(subcommand string) bool {
+	return slices.Contains([]string{"cat-file", "commit-tree", "diff-tree", "hash-object", "symbolic-ref", "update-ref", "write-tree"}, subcommand)
+}
+
 // namedPrograms switches off the programs whose keys hold a name of the user's choosing.
 // The arguments of site are git's own options, which come before a subcommand.
 func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool) ([]setting, error) {
@@ -80,22 +97,30 @@ func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool
 		return settings, nil
 	}
 	index, err := ask("-c", "core.fsmonitor=false", "ls-files", "-z", "--stage", "--", ":/")
-	for entry := range bytes.SplitSeq(index, []byte{0}) {
-		if !bytes.HasPrefix(entry, []byte("160000 ")) {
-			continue
-		}
-		_, path, _ := bytes.Cut(entry, []byte("\t"))
-		dir := filepath.Join(r.dir(site), string(path))
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err != nil {
-			continue
-		}
-		inner, err := r.namedPrograms(ctx, Call{Dir: dir}, true)
-		if err != nil {
+	for _, dir := range checkedOutSubmodules(r.dir(site), index) {
+		inner, err := r.namedPrograms(ctx, Call{Dir: dir, Env: []string{"GIT_DIR=.git"}}, true)
+		if err != nil && !core.HasCode(err, core.GitFailed) { // a broken one is for the call itself to report
 			return nil, err
 		}
 		settings = append(settings, inner...)
 	}
 	return settings, err
+}
+
+// checkedOutSubmodules reads the output of `ls-files --stage` in dir. Like git, it follows no link.
+func checkedOutSubmodules(dir string, index []byte) (dirs []string) {
+	for entry := range bytes.SplitSeq(index, []byte{0}) {
+		if !bytes.HasPrefix(entry, []byte("160000 ")) {
+			continue
+		}
+		_, name, _ := bytes.Cut(entry, []byte("\t"))
+		path := filepath.Join(dir, string(name))
+		resolved, _ := filepath.EvalSymlinks(path)
+		if _, err := os.Lstat(filepath.Join(path, ".git")); err == nil && resolved == path {
+			dirs = append(dirs, path)
+		}
+	}
+	return dirs
 }
 
 // switchOff gives the settings that undo key, if it names a program.
@@ -115,6 +140,8 @@ func switchOff(key string) []setting {
 		return []setting{{key, "cat"}, {prefix + "cachetextconv", "false"}}
 	case "merge.driver":
 		return []setting{{key, "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"}}
+	case "remote.uploadpack":
+		return []setting{{key, "git-upload-pack"}}
 	case "hook.command":
 		return []setting{{prefix + "enabled", "false"}}
 	}

@@ -163,15 +163,24 @@ func (s *screen) row(r *row, digits int) {
 	line = append(appendNumber(appendNumber(line, r.before, digits), r.after, digits), b.opening...)
 	// Tabs become spaces, since a terminal skips over a tab without tinting it.
 	column, hasTabs := 0, s.Color && strings.Contains(r.text, "\t")
+	last, printable := plain, core.Printable(r.text) == r.text
 	for text, m := range r.spans() {
-		if line = append(line, b.marks[m]...); hasTabs {
-			line, column = appendSpaced(line, core.Printable(text), column)
+		if text != " " || (m|last)&emphasis != 0 { // a space shows nothing but its background
+			line, last = append(line, b.shift(last, m)...), m
+		}
+		if !printable {
+			text = core.Printable(text)
+		}
+		if hasTabs {
+			line, column = appendSpaced(line, text, column)
 		} else {
-			line = append(line, core.Printable(text)...)
+			line = append(line, text...)
 		}
 	}
 	if r.cr {
-		line = append(append(line, b.marks[comment]...), "^M"...)
+		line = append(append(line, b.shift(last, comment)...), "^M"...)
+	} else if last&emphasis != 0 {
+		line = append(line, b.marks[plain]...)
 	}
 	_, _ = s.Writer.Write(append(line, b.ending...))
 }
