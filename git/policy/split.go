@@ -65,16 +65,22 @@ func Quote(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = word
-		// zsh expands a leading equals sign.
-		if word == "" || word[0] == '=' || strings.ContainsFunc(word, needsQuotes) {
+		if !isPlain(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(quoted, " ")
 }
 
-func needsQuotes(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("%+,-./:=@_", r)
+// isPlain reports whether a word needs no quotes. Shells expand a tilde at the start
+// or in what looks like an assignment, and zsh a leading equals sign.
+func isPlain(word string) bool {
+	if word == "" || word[0] == '=' || word[0] == '~' || strings.Contains(word, "~") && strings.Contains(word, "=") {
+		return false
+	}
+	return !strings.ContainsFunc(word, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("%+,-./:=@_~", r)
+	})
 }
 
 // Line is the command as it will run, with "git", ready for a shell. It is empty if rejected.
