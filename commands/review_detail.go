@@ -17,4 +17,4 @@ func terminalOf(out *stream) render.Terminal {
 // verbatim writes to a stream what must not be escaped, or has been already.
 type verbatim struct{ to *stream }
 
-func (v verbatim) Write(text []byte) (int, error) { return len(text), v.to.send(string(text)) }
+func (v verbatim) Write(text []byte) (int, error) { return len(text), v.to.sendBytes(text) }

@@ -92,11 +92,13 @@ func (s *stream) jsonLine(value any) {
 	s.printf("%s\n", line)
 }
 
-func (s *stream) send(text string) error {
+func (s *stream) send(text string) error { return s.sendBytes([]byte(text)) }
+
+func (s *stream) sendBytes(text []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil && text != "" {
-		if _, s.err = io.WriteString(s.to, text); s.err != nil {
+	if s.err == nil && len(text) > 0 {
+		if _, s.err = s.to.Write(text); s.err != nil {
 			s.onFailure(s.err)
 		}
 	}

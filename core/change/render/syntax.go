@@ -48,24 +48,27 @@ const (
 // A highlighter colours a text in one pass, so no input can make it slow.
 type highlighter struct {
 	*language
-	words               map[string]mark
-	lengths             [256]uint64 // of the words with each first byte, as bits: it spares most look-ups
+	words               [256][]markedWord // by first byte, which is quicker than hashing each word of a file
 	opens, word, naming [256]bool
 }
 
+type markedWord struct {
+	text string
+	mark mark
+}
+
+func (h *highlighter) learn(words string, m mark) {
+	for word := range strings.FieldsSeq(words) {
+		h.words[word[0]] = append(h.words[word[0]], markedWord{word, m})
+	}
+}
+
 func newHighlighter(l *language) *highlighter {
-	h := &highlighter{language: l, words: map[string]mark{}}
-	for word := range strings.FieldsSeq(l.keywords) {
-		h.words[word] = keyword
-	}
+	h := &highlighter{language: l}
 	if l.numbers {
-		for word := range strings.FieldsSeq("true false null nil undefined True False None NULL nullptr") {
-			h.words[word] = constant
-		}
+		h.learn("true false null nil undefined True False None NULL nullptr", constant)
 	}
-	for word := range h.words {
-		h.lengths[word[0]] |= 1 << len(word)
-	}
+	h.learn(l.keywords, keyword)
 	for _, r := range l.regions {
 		h.opens[r.open[0]] = true
 	}
@@ -164,9 +167,9 @@ func (h *highlighter) wordAt(text string, at int) (int, mark) {
 	if number {
 		return end, constant
 	}
-	if h.lengths[word[0]]>>len(word)&1 != 0 && (at == 0 || text[at-1] != '.') {
-		if m := h.words[word]; m != plain {
-			return end, m
+	for _, known := range h.words[word[0]] {
+		if known.text == word && (at == 0 || text[at-1] != '.') {
+			return end, known.mark
 		}
 	}
 	if h.isName(text, at, end) {

@@ -35,6 +35,18 @@ func themeFor(t Terminal) theme {
 type brush struct {
 	gutter, opening, ending string
 	marks                   [2 * emphasis]string
+	inks                    [emphasis]string // the same, where the background is already right
+}
+
+// shift gives the least that goes from one mark to another.
+func (b *brush) shift(from, to mark) string {
+	switch {
+	case from == to:
+		return ""
+	case (from|to)&emphasis == 0:
+		return b.inks[to]
+	}
+	return b.marks[to]
 }
 
 func brushesFor(t Terminal) map[byte]*brush {
@@ -49,6 +61,7 @@ func brushesFor(t Terminal) map[byte]*brush {
 		context.marks[m] = sequence("0;" + style)
 	}
 	context.marks[plain] = reset
+	copy(context.inks[:], context.marks[:])
 	return map[byte]*brush{' ': context, '-': colors.brush("-", red, colors.removed), '+': colors.brush("+", green, colors.added)}
 }
 
@@ -57,9 +70,10 @@ func (t theme) brush(sign, gutter string, tint tint) *brush {
 		return sequence(fmt.Sprintf("38;5;%d;48;%s", text, background))
 	}
 	base := on(t.tokens[plain], tint.line)
-	b := &brush{gutter: sequence(gutter), opening: "│" + base + sign, ending: base + tintToEdge + reset + "\n"}
+	b := &brush{gutter: sequence(gutter), opening: "│" + base + sign, ending: tintToEdge + reset + "\n"}
 	for m, color := range t.tokens {
 		b.marks[m], b.marks[mark(m)|emphasis] = on(color, tint.line), on(t.tokens[plain], tint.word)
+		b.inks[m] = sequence(fmt.Sprint("38;5;", color))
 	}
 	return b
 }
