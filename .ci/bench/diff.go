@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -18,8 +17,7 @@ func longDiff(b *bench) ([]row, error) {
 			return nil, err
 		}
 		for _, form := range []struct{ name, ours, theirs string }{{"plain", "--color=never", "--color=never"}, {"coloured", "--color=always", "--color=always"}, {"`--patch`", "--patch", "--binary"}} {
-			git := agent{name: "`git diff`", launch: func(*bench, string, string) (launch, error) { return launch{args: []string{"git"}}, nil }}
-			samples, err := b.compareDiffs(dir, job{agent: dshkit, command: []string{"review", form.ours}}, job{agent: git, command: []string{"diff", form.theirs}})
+			samples, err := b.takeTurns(dir, []printing{{job{agent: dshkit, command: []string{"review", form.ours}}, "edited"}, {plainGit("diff", form.theirs), "edited"}})
 			if err != nil {
 				return nil, err
 			}
@@ -54,20 +52,3 @@ func (b *bench) captureEdits(dir string, every int) error {
 
 // noModel is the endpoint of commands that ask none.
 const noModel = "http://127.0.0.1:1"
-
-func (b *bench) compareDiffs(dir string, jobs ...job) ([]sample, error) {
-	samples, usages := make([]sample, len(jobs)), make([][]usage, len(jobs))
-	for range b.runs {
-		for i, j := range jobs {
-			got, err := b.execute(j, dir, noModel)
-			if err != nil {
-				return nil, err
-			} else if !bytes.Contains(got.stdout, []byte("edited")) {
-				return nil, fmt.Errorf("%s did not show the change: %s", j.agent.name, tail(got.stdout))
-			}
-			usages[i] = append(usages[i], got.usage)
-			samples[i] = sample{j.agent.name, outcome{usage: medians(usages[i])}}
-		}
-	}
-	return samples, nil
-}

@@ -40,6 +40,8 @@ var workloads = []workload{
 	{"snapshot", snapshots},
 	{"hold", holdStart},
 	{"diff", longDiff},
+	{"git-state", gitState},
+	{"git-log", gitLog},
 }
 
 // bench is what the workloads share.

@@ -60,5 +60,8 @@ var httpUser = sync.OnceValue(func() *regexp.Regexp {
 // Redact takes credentials out of text: the secrets of the environment, known
 // shapes, and whatever stands before the host in an HTTP URL. Lines keep their numbers.
 func (r *Repo) Redact(text string) string {
-	return httpUser().ReplaceAllString(r.secrets().Lines(text), "${1}[REDACTED:credentials]@")
+	if text = r.secrets().Lines(text); !strings.Contains(text, "://") {
+		return text
+	}
+	return httpUser().ReplaceAllString(text, "${1}[REDACTED:credentials]@")
 }
