@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -14,12 +13,19 @@ import (
 // Raise adds what the repository's state makes of a command. It never lowers the risk,
 // and raising a verdict twice adds nothing.
 func Raise(ctx context.Context, repo *gitexec.Repo, v Verdict) (Verdict, error) {
-	if v.Risk != Normal && v.Risk != High || v.isDryRun() {
+	if v.Risk == Reject {
 		return v, nil
 	}
-	reasons, err := stateHazards(ctx, repo, v.Command)
-	if err != nil || len(reasons) == 0 {
-		return v, err
+	reasons := v.linksOutside(repo.Root)
+	if v.Risk != Safe && !v.isDryRun() {
+		more, err := stateHazards(ctx, repo, v.Command)
+		if err != nil {
+			return v, err
+		}
+		reasons = append(reasons, more...)
+	}
+	if len(reasons) == 0 {
+		return v, nil
 	}
 	if v.Risk == High {
 		reasons = slices.Concat(v.Reasons, reasons)
@@ -29,6 +35,28 @@ func Raise(ctx context.Context, repo *gitexec.Repo, v Verdict) (Verdict, error) 
 	}
 	v.Risk, v.Reasons = High, distinct(reasons)
 	return v, nil
+}
+
+// linksOutside reports the files that git would open through a link that leaves the work tree.
+func (c Command) linksOutside(root string) []string {
+	var opened, reasons []string
+	if c.is("hash-object") {
+		opened = c.AllOperands()
+	}
+	flags := specs()[c.name()].grammar()
+	for _, option := range c.Options {
+		if flags[dashed(option.Name)].file {
+			opened = append(opened, option.Value)
+		}
+	}
+	for _, name := range opened {
+		// Join would drop the link in link/../file before it is followed.
+		target, err := filepath.EvalSymlinks(root + string(filepath.Separator) + name)
+		if within, _ := filepath.Rel(root, target); err == nil && !filepath.IsLocal(within) {
+			reasons = append(reasons, "reads a file outside the work tree, through the link "+name)
+		}
+	}
+	return reasons
 }
 
 func stateHazards(ctx context.Context, repo *gitexec.Repo, c Command) ([]string, error) {
@@ -50,143 +78,6 @@ func stateHazards(ctx context.Context, repo *gitexec.Repo, c Command) ([]string,
 		reasons = append(reasons, "overwrites ignored files, which git does without asking: "+someOf(overwritten))
 	}
 	return reasons, err
-}
-
-// settings is git's configuration, and the branch that selects from it.
-type settings struct {
-	entries []setting // the last for a key wins
-	branch  string    // empty if HEAD is detached
-}
-
-type setting struct{ key, value string }
-
-func readSettings(ctx context.Context, repo *gitexec.Repo) (settings, error) {
-	listed, err := repo.Read(ctx, "config", "--list", "-z")
-	if err != nil {
-		return settings{}, err
-	}
-	branch, err := repo.Read(ctx, "branch", "--show-current")
-	s := settings{branch: strings.TrimSpace(string(branch))}
-	for _, entry := range records(listed) {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if !hasValue {
-			value = "true"
-		}
-		s.entries = append(s.entries, setting{key, value})
-	}
-	return s, err
-}
-
-func (s settings) all(key string) []string {
-	var values []string
-	for _, entry := range s.entries {
-		if entry.key == key {
-			values = append(values, entry.value)
-		}
-	}
-	return values
-}
-
-// first returns the first of the keys that is set.
-func (s settings) first(keys ...string) setting {
-	for _, key := range keys {
-		if values := s.all(key); len(values) > 0 {
-			return setting{key, values[len(values)-1]}
-		}
-	}
-	return setting{}
-}
-
-func (s setting) isOn() bool { return s.value != "" && !isFalse(s.value) }
-
-func (s settings) remotes() []string {
-	var names []string
-	for _, entry := range s.entries {
-		if rest, found := strings.CutPrefix(entry.key, "remote."); found && strings.Contains(rest, ".") {
-			names = append(names, rest[:strings.LastIndexByte(rest, '.')])
-		}
-	}
-	return distinct(names)
-}
-
-func (s settings) hazards(c Command) []string {
-	var hazards []hazard
-	for _, remote := range s.remotesOf(c) {
-		if c.is("push") {
-			hazards = append(hazards, s.pushHazards(c, remote)...)
-		} else if c.is("fetch", "pull", "remote update", "remote prune") {
-			hazards = append(hazards, s.fetchHazards(c, remote)...)
-		}
-	}
-	// --ff-only on the command line outranks these settings.
-	rebase := s.first("branch."+s.branch+".rebase", "pull.rebase")
-	return applying(append(hazards, hazard{c.is("pull") && rebase.isOn() && !c.Has("rebase", "no-rebase", "ff-only"),
-		rebase.key + " makes this pull rebase, which rewrites local commits; --ff-only or --no-rebase would not"}))
-}
-
-// remotesOf lists the remotes that a command reaches, by name, by group or by default.
-func (s settings) remotesOf(c Command) []string {
-	named := c.repositories()
-	if c.Subcommand == "remote" {
-		named = c.AllOperands()
-	}
-	upstream := "branch." + s.branch + ".remote"
-	switch {
-	case c.is("push") && len(named) > 0:
-		return named
-	case c.is("push"):
-		return []string{s.defaultRemote("branch."+s.branch+".pushremote", "remote.pushdefault", upstream)}
-	case c.Has("all"), c.is("remote update") && (len(named) == 0 || slices.Contains(named, "default")),
-		len(named) == 0 && s.first("fetch.all").isOn() && !c.Has("no-all"):
-		return s.remotes()
-	case len(named) == 0:
-		return []string{s.defaultRemote(upstream)}
-	}
-	remotes := slices.Clone(named)
-	for _, name := range named {
-		remotes = append(remotes, strings.Fields(strings.Join(s.all("remotes."+strings.ToLower(name)), " "))...)
-	}
-	return remotes
-}
-
-func (s settings) defaultRemote(keys ...string) string {
-	fallback := "origin"
-	if remotes := s.remotes(); len(remotes) == 1 {
-		fallback = remotes[0]
-	}
-	return cmp.Or(s.first(keys...).value, fallback)
-}
-
-func (s settings) pushHazards(c Command, remote string) []hazard {
-	key, given := "remote."+remote, c.refspecs()
-	configured := s.all(key + ".push")
-	// A refspec with no destination takes it from the configured ones, and their force with it.
-	consulted := len(given) == 0 || slices.ContainsFunc(given, func(refspec string) bool { return !hasDestination(refspec) })
-	return []hazard{
-		{s.first(key + ".mirror").isOn(), key + ".mirror makes this push overwrite and delete refs on the remote"},
-		{consulted && slices.ContainsFunc(configured, forces), key + ".push makes this a forced push; a refspec SOURCE:DESTINATION would not be"},
-		{len(given) == 0 && slices.ContainsFunc(configured, deletes), key + ".push makes this push delete refs on the remote"},
-	}
-}
-
-func (s settings) fetchHazards(c Command, remote string) []hazard {
-	key := "remote." + remote
-	prunes := c.is("remote prune") && !c.Has("dry-run") || c.Has("prune") ||
-		!c.Has("no-prune", "dry-run") && s.first(key+".prune", "fetch.prune").isOn()
-	pruneTags := s.first(key+".prunetags", "fetch.prunetags")
-	local := slices.DeleteFunc(s.all(key+".fetch"), func(refspec string) bool { return !writesLocalRefs(refspec) })
-	return []hazard{
-		{prunes && pruneTags.isOn() && !c.Has("no-prune-tags"), pruneTags.key + " makes this delete local tags that the remote does not have"},
-		{!c.is("remote prune") && slices.ContainsFunc(local, forces), key + ".fetch makes this overwrite local branches or tags"},
-		{prunes && (len(local) > 0 || !c.Has("prune") && slices.ContainsFunc(c.refspecs(), writesLocalRefs)),
-			"the settings of remote " + remote + " make this delete local refs that it does not have"},
-	}
-}
-
-// writesLocalRefs reports whether a fetch refspec ends anywhere but in the remote-tracking branches.
-func writesLocalRefs(refspec string) bool {
-	_, destination, _ := strings.Cut(refspec, ":")
-	return destination != "" && !strings.HasPrefix(destination, "refs/remotes/")
 }
 
 // records splits the output of a command that was given -z.

@@ -135,8 +135,8 @@ func changingSpecs(walk *spec) map[string]spec {
 	return map[string]spec{
 		"add": {options: pathsFromFile + `n|dry-run v|verbose f|force u|update renormalize N|intent-to-add A|all ignore-removal refresh
 			ignore-errors ignore-missing sparse chmod= warn-embedded-repo`, person: `i|interactive p|patch e|edit`, paths: true},
-		"branch": {options: refFilters + `v|verbose q|quiet t|track? set-upstream u|set-upstream-to= unset-upstream r|remotes! abbrev?
-			a|all! d|delete D m|move M c|copy C l|list show-current create-reflog f|force column? i|ignore-case recurse-submodules
+		"branch": {options: refFilters + `v|verbose q|quiet t|track? set-upstream u|set-upstream-to= unset-upstream r|remotes abbrev?
+			a|all d|delete D m|move M c|copy C l|list show-current create-reflog f|force column? i|ignore-case recurse-submodules
 			delete-merged?!`, person: `edit-description`},
 		"checkout": {options: switching + restoring + `b= B= l`, person: `p|patch`, paths: true},
 		"cherry-pick": {options: sequencing + `x ff allow-empty allow-empty-message keep-redundant-commits empty=!`,
