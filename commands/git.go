@@ -11,6 +11,7 @@ func gitCommand() *command {
 			`dshkit git propose "commit what is staged"`,
 		},
 		subcommands: []*command{
+			gitCheckCommand(),
 			gitStateCommand(),
 			gitLogCommand(),
 			gitShowCommand(),
