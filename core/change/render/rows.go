@@ -27,11 +27,13 @@ func (r *row) spans() iter.Seq2[string, mark] {
 			yield(r.text, plain)
 			return
 		}
-		for from, to := 0, 0; from < len(r.text); from = to {
-			for to < len(r.text) && r.marks[to] == r.marks[from] {
+		marks := r.marks[:len(r.text)]
+		for from, to := 0, 0; from < len(marks); from = to {
+			m := marks[from]
+			for to < len(marks) && marks[to] == m {
 				to++
 			}
-			if !yield(r.text[from:to], r.marks[from]) {
+			if !yield(r.text[from:to], m) {
 				return
 			}
 		}

@@ -49,6 +49,7 @@ const (
 type highlighter struct {
 	*language
 	words               [256][]markedWord // by first byte, which is quicker than hashing each word of a file
+	lengths             [256]uint64       // of those words, as bits: it spares most look-ups
 	opens, word, naming [256]bool
 }
 
@@ -60,6 +61,7 @@ type markedWord struct {
 func (h *highlighter) learn(words string, m mark) {
 	for word := range strings.FieldsSeq(words) {
 		h.words[word[0]] = append(h.words[word[0]], markedWord{word, m})
+		h.lengths[word[0]] |= 1 << len(word)
 	}
 }
 
@@ -167,9 +169,11 @@ func (h *highlighter) wordAt(text string, at int) (int, mark) {
 	if number {
 		return end, constant
 	}
-	for _, known := range h.words[word[0]] {
-		if known.text == word && (at == 0 || text[at-1] != '.') {
-			return end, known.mark
+	if h.lengths[word[0]]>>len(word)&1 != 0 && (at == 0 || text[at-1] != '.') {
+		for _, known := range h.words[word[0]] {
+			if known.text == word {
+				return end, known.mark
+			}
 		}
 	}
 	if h.isName(text, at, end) {
