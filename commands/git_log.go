@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"dshkit/core"
+	"dshkit/core/gitexec"
 	"dshkit/git"
 )
 
@@ -40,11 +41,7 @@ func showGitLog(in *invocation) (report, error) {
 	case query.Limit < 1:
 		return nil, in.command.usageError("-n must be at least 1")
 	}
-	repo, err := repoOf(in)
-	if err != nil {
-		return nil, err
-	}
-	history, err := git.Log(in.ctx, repo, query)
+	history, err := git.Log(in.ctx, gitexec.At(in.dir, in.env.Vars), query)
 	if _, noFile := os.Lstat(in.path(query.Revision)); noFile == nil && core.HasCode(err, core.NotFound) {
 		return nil, core.AsError(err).WithHint("a path goes after --")
 	} else if err != nil {

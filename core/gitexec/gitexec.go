@@ -16,6 +16,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/proc"
 	"dshkit/core/redact"
+	"dshkit/core/tree"
 )
 
 // Repo is a repository as seen from one of its checkouts. Its paths are
@@ -46,14 +47,20 @@ type Output struct {
 	Stdout, Stderr []byte
 }
 
+// At saves the process that Open starts, for a caller that only runs calls and needs
+// none of the paths. Root is dir, and the first call finds out if it is in a repository.
+func At(dir string, vars core.Vars) *Repo {
+	secrets := func() *redact.Redactor { return redact.New(vars, tree.ProjectRoot(dir)) }
+	return &Repo{Root: dir, vars: unattended(vars), secrets: sync.OnceValue(secrets)}
+}
+
 // Open finds the repository that holds dir. Variables that point git elsewhere, as inside a hook, are dropped.
 func Open(ctx context.Context, dir string, vars core.Vars) (*Repo, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{Root: dir, vars: unattended(vars)}
-	r.secrets = sync.OnceValue(func() *redact.Redactor { return redact.New(vars, r.Root) })
+	r := At(dir, vars)
 	args := []string{"rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-prefix", "--show-toplevel"}
 	out, err := r.Run(ctx, Call{Args: args})
 	if err != nil {
@@ -69,8 +76,6 @@ func Open(ctx context.Context, dir string, vars core.Vars) (*Repo, error) {
 		r.Root, r.Prefix = filepath.Clean(lines[4]), lines[3]
 	case out.ExitCode == 0:
 		return nil, core.Errorf(core.Usage, "the path %q has a line break", dir).WithHint("rename the folder")
-	case bytes.Contains(out.Stderr, []byte("not a git repository")):
-		return nil, core.Errorf(core.NoRepository, "%s is not in a git repository", dir).WithHint("name one with -C DIR, or make one with `git init`")
 	default:
 		return nil, r.Failure(args, out)
 	}
@@ -121,8 +126,11 @@ func (r *Repo) Run(ctx context.Context, call Call) (Output, error) {
 
 func (r *Repo) dir(call Call) string { return core.Resolve(r.Root, cmp.Or(call.Dir, ".")) }
 
-// Failure is the git_failed error for a call that exited with a non-zero status.
+// Failure is the error for a call that exited with a non-zero status.
 func (r *Repo) Failure(args []string, out Output) *core.Error {
+	if bytes.HasPrefix(out.Stderr, []byte("fatal: not a git repository (or any")) {
+		return core.Errorf(core.NoRepository, "%s is not in a git repository", r.Root).WithHint("name one with -C DIR, or make one with `git init`")
+	}
 	said := cmp.Or(string(bytes.TrimSpace(out.Stderr)), string(bytes.TrimSpace(out.Stdout)), fmt.Sprint("exit status ", out.ExitCode))
 	name, _ := subcommand(args)
 	return core.Errorf(core.GitFailed, "git %s failed: %s", name, r.Redact(strings.TrimPrefix(said, "fatal: ")))
