@@ -65,3 +65,6 @@ func (r *Repo) Redact(text string) string {
 	}
 	return httpUser().ReplaceAllString(text, "${1}[REDACTED:credentials]@")
 }
+
+// Vars is the environment that git runs in, which locates the user's settings.
+func (r *Repo) Vars() core.Vars { return r.vars }
