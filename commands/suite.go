@@ -11,6 +11,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/llm"
+	"dshkit/git/proposal"
 	"dshkit/headless"
 )
 
@@ -27,7 +28,7 @@ func suiteFlags() []cli.Flag {
 }
 
 func newSuite(in *invocation) (*cassette.Suite, error) {
-	suite := &cassette.Suite{Run: headless.Run, Verbose: in.flags.Bool("verbose"), Now: in.env.Now}
+	suite := &cassette.Suite{Run: proposal.Equipped(headless.Run), Verbose: in.flags.Bool("verbose"), Now: in.env.Now}
 	var err error
 	if suite.Playback, err = playbackOf(in); err != nil {
 		return nil, err
