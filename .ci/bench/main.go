@@ -42,6 +42,7 @@ var workloads = []workload{
 	{"diff", longDiff},
 	{"git-state", gitState},
 	{"git-log", gitLog},
+	{"git-commit", gitCommit},
 }
 
 // bench is what the workloads share.
