@@ -16,6 +16,12 @@ func gitCommand() *command {
 			gitLogCommand(),
 			gitShowCommand(),
 			gitRefsCommand(),
+			gitProposeCommand(),
+			gitExecuteCommand(),
+			gitConflictsCommand(),
+			gitResolveCommand(),
+			gitMessageCommand(),
+			gitWorktreesCommand(),
 		},
 		run: func(in *invocation) (report, error) { return nil, in.command.needsSubcommand() },
 	}

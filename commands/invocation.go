@@ -67,6 +67,18 @@ func (in *invocation) readStdin(ctx context.Context, limit int64) ([]byte, error
 	return data, nil
 }
 
+// readFile reads a file that the user named, which may be a pipe, to one byte past limit.
+func (in *invocation) readFile(ctx context.Context, given string, limit int64) ([]byte, error) {
+	return untilDone(ctx, func() ([]byte, error) {
+		file, err := os.Open(in.path(given))
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return io.ReadAll(io.LimitReader(file, limit+1))
+	})
+}
+
 // untilDone waits for a read that cannot be cancelled, or leaves it behind when ctx ends.
 func untilDone(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
 	var data []byte

@@ -134,6 +134,9 @@ func (p *progress) summarize(run *runReport) {
 	if run.SessionID != nil {
 		p.in.stderr.printf("%s %s\n", paint("session:", color.Faint), *run.SessionID)
 	}
+	if w := run.Worktree; w != nil {
+		p.in.stderr.printf("%s %s, on %s with %s\n", paint("worktree:", color.Faint), w.Path, w.Branch, counted(w.Commits, "commit"))
+	}
 	if run.Change != nil && run.Change.State == change.Held {
 		p.in.hint("the change is held: see it with `dshkit review %s`, then run `dshkit review accept` or `reject`", run.Change.ID)
 	}

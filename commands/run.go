@@ -33,6 +33,7 @@ func runCommand() *command {
 			`dshkit run "fix the failing test" --replay fix.jsonl`,
 			`dshkit run "update the changelog" --max-cost 2CNY --timeout 15m --json`,
 			`dshkit run "upgrade the logger" --hold --attach notes.md`,
+			`dshkit run "port the parser and commit it" --worktree --base origin/main`,
 			`dshkit run "now add a test for it" --resume last`,
 		},
 		flags: slices.Concat([]cli.Flag{
@@ -126,8 +127,9 @@ type runPlan struct {
 	drift     []cassette.Divergence
 }
 
-func planRun(in *invocation, turn turn) (plan *runPlan, err error) {
-	for _, pair := range [][2]string{{"record", "replay"}, {"resume", "no-session"}, {"hold", "gate"}} {
+// newRunPlan is what every command that asks an agent shares: its settings, its budget and its cassette.
+func newRunPlan(in *invocation, runner agent.Runner) (plan *runPlan, err error) {
+	for _, pair := range [][2]string{{"record", "replay"}, {"resume", "no-session"}, {"hold", "gate"}, {"worktree", "hold"}, {"worktree", "gate"}} {
 		if in.flags.IsSet(pair[0]) && in.flags.IsSet(pair[1]) {
 			return nil, in.command.usageError("--%s cannot go with --%s", pair[0], pair[1])
 		}
@@ -137,7 +139,7 @@ func planRun(in *invocation, turn turn) (plan *runPlan, err error) {
 			return nil, in.command.usageError("--%s does nothing without --replay", name)
 		}
 	}
-	plan = &runPlan{runner: headless.Run, live: cassette.Everything(), ownVars: in.env.Vars, output: in.path(in.flags.String("output"))}
+	plan = &runPlan{runner: runner, live: cassette.Everything(), ownVars: in.env.Vars, output: in.path(in.flags.String("output"))}
 	if plan.settings, err = in.settings(); err != nil {
 		return nil, err
 	}
@@ -147,10 +149,18 @@ func planRun(in *invocation, turn turn) (plan *runPlan, err error) {
 	if err := plan.claimOutputs(in); err != nil {
 		return nil, err
 	}
-	if err := plan.useCassette(in); err != nil {
+	return plan, plan.useCassette(in)
+}
+
+func planRun(in *invocation, turn turn) (*runPlan, error) {
+	plan, err := newRunPlan(in, headless.Run)
+	if err != nil {
 		return nil, err
 	}
 	if err := plan.isolate(in, turn); err != nil {
+		return nil, err
+	}
+	if err := plan.useWorktree(in, turn); err != nil {
 		return nil, err
 	}
 	if !in.flags.Bool("no-session") {

@@ -2,8 +2,6 @@ package commands
 
 import (
 	"context"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -56,14 +54,7 @@ func readAttachment(ctx context.Context, in *invocation, given string) (name str
 	if name, err = filepath.Rel(in.dir, path); err != nil || !filepath.IsLocal(name) {
 		name = filepath.Base(path)
 	}
-	data, err = untilDone(ctx, func() ([]byte, error) { // it may be a pipe
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, maxAttached+1))
-	})
+	data, err = in.readFile(ctx, given, maxAttached)
 	if err != nil && ctx.Err() == nil {
 		err = core.Errorf(core.NotFound, "cannot attach %q: %w", given, err).WithHint("give --attach a text file")
 	}

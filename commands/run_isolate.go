@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/git"
 )
 
 func isolationFlags() []cli.Flag {
@@ -15,6 +17,8 @@ func isolationFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "hold", Usage: "work in a private copy, and hold the change for review"},
 		&cli.StringFlag{Name: "gate", Usage: "let each call's change land only if `CMD` exits 0, or with ask, if you say so"},
 		&cli.DurationFlag{Name: "gate-timeout", Value: time.Minute, Usage: "give the gate command `DURATION` for each verdict"},
+		&cli.BoolFlag{Name: "worktree", Usage: "work on a new branch, in a checkout of its own, where git can commit"},
+		&cli.StringFlag{Name: "base", Usage: "start that branch from `REF` instead of HEAD"},
 	}
 }
 
@@ -62,6 +66,28 @@ func (p *runPlan) useGate(in *invocation) error {
 		terminal, err := newPrompter(in, "--gate ask", "--gate CMD or --hold")
 		p.runner = agent.Gated(askingGate(terminal, func() { p.progress.stop() }), p.runner)
 		return err
+	}
+	return nil
+}
+
+// useWorktree also keeps a session that has a worktree in it, since that is where its work is.
+func (p *runPlan) useWorktree(in *invocation, turn turn) error {
+	base, asked := in.flags.String("base"), in.flags.Bool("worktree")
+	switch {
+	case in.flags.IsSet("base") && !asked:
+		return in.command.usageError("--base does nothing without --worktree")
+	case in.flags.IsSet("base") && base == "":
+		return in.command.usageError("--base is empty")
+	}
+	inPlace, apart := p.runner, git.InWorktree(base, p.runner)
+	p.runner = func(ctx context.Context, task agent.Task) (agent.Result, error) {
+		switch {
+		case !asked && !git.HasWorktree(task):
+			return inPlace(ctx, task)
+		case turn.hold || in.flags.IsSet("gate"):
+			return agent.Result{Model: task.Spec.Model}, in.command.usageError("the session works in a worktree, which cannot go with --hold or --gate")
+		}
+		return apart(ctx, task)
 	}
 	return nil
 }

@@ -11,8 +11,8 @@ import (
 	"dshkit/headless/tools"
 )
 
-// liveModel is the real model, with what applies only to requests that are really sent.
-func liveModel(task agent.Task) llm.Model {
+// LiveModel is the real model, with what applies only to requests that are really sent.
+func LiveModel(task agent.Task) llm.Model {
 	var model llm.Model = llm.NewClient(task.Grant.Endpoint)
 	if task.Budget != nil {
 		model = task.Budget.Meter(model, billing.Payer{Session: task.Session.ID, Project: task.Root})
@@ -52,10 +52,6 @@ func estimateTokens(request llm.Request) int {
 }
 
 func builtInTools(task agent.Task) *tools.Box {
-	original := ""
-	if task.Copy != nil {
-		original = task.Copy.Original
-	}
 	return tools.New(tools.Config{
 		Dir:        task.Dir,
 		Redirect:   task.Redirect,
@@ -69,7 +65,8 @@ func builtInTools(task agent.Task) *tools.Box {
 		Sandbox: sandbox.New(sandbox.Policy{
 			Mode:      task.Grant.Permission,
 			Workspace: task.Dir,
-			Original:  original,
+			Original:  task.Original,
+			Checkout:  checkoutOf(task),
 			AddDirs:   task.Grant.AddDirs,
 			Temp:      task.Temp,
 			Cache:     task.CacheDir(),
@@ -78,4 +75,11 @@ func builtInTools(task agent.Task) *tools.Box {
 			SessionID: task.Session.ID,
 		}),
 	})
+}
+
+func checkoutOf(task agent.Task) string {
+	if task.Worktree == nil {
+		return ""
+	}
+	return task.Worktree.Path
 }

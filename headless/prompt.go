@@ -37,12 +37,19 @@ func runtimeFacts(task agent.Task) string {
 	case core.ReadOnly:
 		writable = "only in $TMPDIR"
 	case core.WorkspaceWrite:
-		writable = "only in " + strings.Join(append([]string{"the workspace (but not .git)", "$TMPDIR"}, task.Grant.AddDirs...), ", ")
+		workspace := "the workspace (but not .git)"
+		if task.Worktree != nil {
+			workspace = "the workspace (git can commit there, but not change its settings or hooks)"
+		}
+		writable = "only in " + strings.Join(append([]string{workspace, "$TMPDIR"}, task.Grant.AddDirs...), ", ")
 	}
 	facts := fmt.Sprintf("Workspace: %s (%s). Relative paths start there. You can write %s. Run `date` if you need today's date.",
 		task.Dir, runtime.GOOS, writable)
 	if task.Copy != nil {
 		facts += fmt.Sprintf(" The workspace is a private copy of %s: run commands in the copy, and write its path into no file.", task.Root)
+	}
+	if task.Worktree != nil {
+		facts += fmt.Sprintf(" The workspace is a worktree of %s on a branch of your own: run commands in it, and stay on that branch.", task.Root)
 	}
 	if task.Gate != nil {
 		facts += " A reviewer accepts or rejects what each call changes. No process outlives its call, so there are no background jobs."

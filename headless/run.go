@@ -19,7 +19,7 @@ func Run(ctx context.Context, task agent.Task) (agent.Result, error) {
 	task = task.Listening(func(event agent.Event) { tally(&result, event) })
 
 	builtIn := builtInTools(task)
-	model, tools := liveModel(task), cmp.Or[agent.Toolbox](task.Tools, builtIn)
+	model, tools := LiveModel(task), cmp.Or[agent.Toolbox](task.Tools, builtIn)
 	if task.Tap != nil {
 		model, tools = task.Tap.Model(task.Lane, model), task.Tap.Tools(task.Lane, tools)
 	}

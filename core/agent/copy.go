@@ -16,7 +16,7 @@ func (t Task) InCopy(ctx context.Context, store *change.Store, skip func(path st
 	}}
 	private, err := store.NewCopy(ctx, t.Root, t.Session.ID, options)
 	if err == nil {
-		t.Copy, t.Dir, t.Files.Project = private, private.Dir, projectFS(private.Root)
+		t.Copy, t.Original, t.Dir, t.Files.Project = private, private.Original, private.Dir, projectFS(private.Root)
 	}
 	return t, err
 }
@@ -25,13 +25,16 @@ func (t Task) InCopy(ctx context.Context, store *change.Store, skip func(path st
 // the original files, and pytest would print and read those.
 func IsBytecode(path string) bool { return filepath.Base(path) == "__pycache__" }
 
-// Redirect gives the place in the private copy, if there is one, of an absolute path in the project.
+// Redirect gives the place in the private copy or worktree, if there is one, of an absolute path in the project.
 func (t Task) Redirect(path string) string {
-	if t.Copy == nil {
+	if t.Original == "" {
 		return path
 	}
 	if rel, err := filepath.Rel(t.Temp, path); err == nil && filepath.IsLocal(rel) { // which may lie in the project
 		return path
+	}
+	if t.Worktree != nil {
+		return change.Redirect(path, t.Original, t.Worktree.Path, t.Grant.Home)
 	}
 	return t.Copy.Redirect(path)
 }

@@ -18,6 +18,7 @@ type Result struct {
 	Usage       *llm.Usage     `json:"usage"`
 	Denied      []Denial       `json:"denied"`
 	Change      *change.Change `json:"change"`
+	Worktree    *Worktree      `json:"worktree,omitzero"` // nil also if it was removed, with nothing changed in it
 }
 
 // Denial is a refused write.

@@ -27,10 +27,13 @@ type Task struct {
 	Grant Grant
 
 	Root string // the workspace as it is logged
-	Dir  string // where tools work: Root, or a private copy of it
+	Dir  string // where tools work: Root, a private copy of it, or its likeness in a worktree
 	Temp string // the run's private temporary folder, made on first use and removed at the end
 
-	Copy *change.PrivateCopy // nil if Dir is Root
+	Original string    // the root of the project that Dir stands in for; empty if Dir is Root
+	Worktree *Worktree // nil unless Dir lies in one of the task's own
+
+	Copy *change.PrivateCopy // nil unless Dir lies in one
 	Held bool                // what is done in Copy is held for Root
 	Gate Gate                // nil: every call lands as it is made
 

@@ -17,6 +17,9 @@ func TrackedFor(workspace string, next Runner) Runner {
 		if task.Session.ID != "" {
 			origin = change.Origin{SessionID: task.Session.ID, Turn: task.Session.Turns + 1}
 		}
+		if task.Worktree != nil {
+			origin.From = task.Root
+		}
 		task.Changes = change.NewStore(task.Grant.Home).Track(task.Dir, change.TrackOptions{
 			Vars:    task.Grant.Vars,
 			Exclude: append(task.OwnFiles(), task.Temp),

@@ -114,7 +114,7 @@ func (c *copier) plan(ctx context.Context, from, to string, info fs.FileInfo) er
 	for _, info := range infos {
 		var err error
 		switch inner := filepath.Join(from, info.Name()); {
-		case inner == c.dest, inner == c.opts.Home, isTemp(info.Name()), c.opts.Skip != nil && c.opts.Skip(inner):
+		case c.leavesOut(inner):
 		case info.Name() == ".git":
 			err = c.planRepo(ctx, from, filepath.Join(to, ".git"))
 		default:
@@ -125,6 +125,10 @@ func (c *copier) plan(ctx context.Context, from, to string, info fs.FileInfo) er
 		}
 	}
 	return ctx.Err()
+}
+
+func (c *copier) leavesOut(abs string) bool {
+	return abs == c.dest || abs == c.opts.Home || isTemp(filepath.Base(abs)) || c.opts.Skip != nil && c.opts.Skip(abs)
 }
 
 // unlessIgnored forgives what has gone meanwhile, and ignored things that cannot

@@ -63,12 +63,17 @@ func (s *Store) privateCopy(key string) *PrivateCopy {
 
 // Redirect gives the place in the copy of an absolute path in the original, and any other path as it is.
 func (c *PrivateCopy) Redirect(path string) string {
-	home := tree.Resolve(c.opts.Home)
-	_, homeInside := within(c.Original, home) // and with it the copy itself
+	return Redirect(path, c.Original, c.Root, c.opts.Home)
+}
+
+// Redirect is PrivateCopy.Redirect for any likeness, at root in dshkit's home, of the project at original.
+func Redirect(path, original, root, home string) string {
+	home = tree.Resolve(home)
+	_, homeInside := within(original, home) // and with it the copy itself
 	for _, spelling := range []string{path, tree.Resolve(path)} {
 		_, inHome := within(home, spelling)
-		if rel, inside := within(c.Original, spelling); inside && (!homeInside || !inHome) {
-			return filepath.Join(c.Root, rel)
+		if rel, inside := within(original, spelling); inside && (!homeInside || !inHome) {
+			return filepath.Join(root, rel)
 		}
 	}
 	return path

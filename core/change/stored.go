@@ -46,7 +46,7 @@ func (s *Store) List(dir string) ([]*Stored, error) {
 	}
 	var found []*Stored
 	for _, entry := range entries {
-		if stored, err := s.load(entry.Name()); err == nil && (dir == "" || dir == string(stored.record.Dir)) {
+		if stored, err := s.load(entry.Name()); err == nil && (dir == "" || stored.belongsTo(dir)) {
 			found = append(found, stored)
 		}
 	}
@@ -58,11 +58,15 @@ func (s *Store) List(dir string) ([]*Stored, error) {
 func Nearest(all []*Stored, dir string) []*Stored {
 	dir = tree.Resolve(dir)
 	for root := tree.ProjectRoot(dir); ; dir = filepath.Dir(dir) {
-		here := slices.DeleteFunc(slices.Clone(all), func(s *Stored) bool { return string(s.record.Dir) != dir })
+		here := slices.DeleteFunc(slices.Clone(all), func(s *Stored) bool { return !s.belongsTo(dir) })
 		if len(here) > 0 || len(dir) <= len(root) {
 			return here
 		}
 	}
+}
+
+func (s *Stored) belongsTo(dir string) bool {
+	return dir == string(s.record.Dir) || dir == s.record.Origin.From
 }
 
 func newestFirst(a, b *Stored) int { return b.record.Ended.Compare(a.record.Ended) }

@@ -35,6 +35,7 @@ type Origin struct {
 	RunStatus string `json:"runStatus"`
 
 	Command []string `json:"command,omitempty"` // of a capture
+	From    string   `json:"from,omitempty"`    // where a run in a task's worktree was started
 }
 
 // Tracker follows the files of one run. It is safe for concurrent use.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -31,6 +32,7 @@ type rule struct {
 type layout struct {
 	mode      core.Permission
 	workspace string
+	ownGitDir string            // writable for commands, but for its settings and hooks
 	roots     []string          // the workspace and the added folders, if they are writable
 	rules     map[string]access // by resolved path
 	gitDirs   map[string]bool   // those that were there from the start
@@ -42,11 +44,15 @@ func survey(policy Policy) (*layout, error) {
 		mode: policy.Mode, workspace: resolved(policy.Workspace),
 		rules: map[string]access{}, gitDirs: map[string]bool{}, watched: map[string]bool{},
 	}
-	l.add(l.workspace, readOnly)
+	l.add(cmp.Or(policy.Checkout, l.workspace), readOnly)
 	l.add(policy.Original, readOnly)
 	if policy.Mode == core.WorkspaceWrite {
 		for _, root := range append([]string{policy.Workspace}, policy.AddDirs...) {
 			l.roots = append(l.roots, resolved(root))
+		}
+		if policy.Checkout != "" { // git writes files anywhere in it
+			l.roots[0] = resolved(policy.Checkout)
+			l.ownGitDir = filepath.Join(l.roots[0], ".git")
 		}
 	}
 	for _, dir := range append([]string{policy.Temp, policy.Cache, sharedMemory}, l.roots...) {

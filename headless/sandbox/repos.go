@@ -58,7 +58,7 @@ func (l *layout) protectRepository(dotGit string, vars core.Vars) (hooks []strin
 	var configs []string
 	for _, dir := range gitDirsOf(dotGit) {
 		l.gitDirs[dir] = true
-		if l.exposed(dir) {
+		if l.exposed(dir) && dir != l.ownGitDir {
 			l.add(dir, gitOwned)
 		}
 		configs = append(configs, filepath.Join(dir, "config"), filepath.Join(dir, "config.worktree"))

@@ -21,6 +21,7 @@ type Policy struct {
 	Mode      core.Permission
 	Workspace string
 	Original  string // the project that the workspace is a copy of, if it is one: never writable
+	Checkout  string // the top of a checkout of the run's own around the workspace, in which git may commit
 	AddDirs   []string
 	Temp      string // private to the run; made on first use and removed by Close
 	Cache     string // the project's build cache, kept between runs

@@ -1,0 +1,125 @@
+package commands
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
+	"dshkit/core/change"
+	"dshkit/git/conflict"
+)
+
+func gitResolveCommand() *command {
+	return &command{
+		name:     "resolve",
+		operands: "PATH",
+		summary:  "Settle a conflict, or one block of it, and stage the file when none is left",
+		description: `Without --block, a choice replaces the whole file. With no choice, the file is staged as you left it,
+			unless it still has conflict markers. What is overwritten can be had back with dshkit review undo.`,
+		examples: []string{
+			`dshkit git resolve logo.png --take theirs`,
+			`dshkit git resolve src/a.go --block 2 --take both --token 5be1a09c3f77d0c41e28`,
+			`dshkit git resolve src/a.go --from merged.go`,
+		},
+		flags: []cli.Flag{
+			&cli.StringFlag{Name: "take", Usage: "take `SIDE`: ours, theirs, both or delete"},
+			&cli.StringFlag{Name: "from", Usage: "take the content of `FILE`, or of stdin for -"},
+			&cli.StringFlag{Name: "block", Usage: "replace only block `N`, or with all, each block"},
+			&cli.StringFlag{Name: "token", Usage: "refuse unless the conflict still has `TOKEN`"},
+		},
+		run: resolveConflict,
+	}
+}
+
+type resolveReport struct {
+	conflict.Resolution
+	Remaining []string `json:"remaining"` // the files that are still in conflict
+	underWay
+}
+
+func resolveConflict(in *invocation) (report, error) {
+	if len(in.operands)+len(in.rest) != 1 {
+		return nil, in.command.usageError("name one file to resolve")
+	}
+	choice, err := choiceOf(in)
+	if err != nil {
+		return nil, err
+	}
+	repo, paths, err := repoAndPaths(in)
+	if err != nil {
+		return nil, err
+	}
+	store, err := storeOf(in)
+	if err != nil {
+		return nil, err
+	}
+	options := change.TrackOptions{Vars: in.env.Vars, Origin: change.Origin{Command: []string{"dshkit", "git", "resolve", paths[0]}}}
+	done, err := conflict.Resolve(in.ctx, repo, store, options, paths[0], choice)
+	if done == nil {
+		return nil, err
+	}
+	for _, note := range done.Notes {
+		in.warn("%s", note)
+	}
+	if done.Change != nil {
+		in.hint("`dshkit review undo %s` brings back the file as it was", done.Change.ID)
+	}
+	remaining, listErr := conflict.Paths(in.ctx, repo)
+	if err == nil {
+		err = listErr
+	}
+	return resolveReport{*done, remaining, underWayIn(repo)}, err
+}
+
+func choiceOf(in *invocation) (choice conflict.Choice, err error) {
+	choice.Take, choice.Token = conflict.Take(in.flags.String("take")), in.flags.String("token")
+	takes, given := in.flags.IsSet("take"), in.flags.IsSet("from")
+	if block := in.flags.String("block"); block == "all" {
+		choice.Block = conflict.EveryBlock
+	} else if choice.Block, _ = strconv.Atoi(block); choice.Block < 1 && in.flags.IsSet("block") {
+		return choice, in.command.usageError("--block must be a number from 1, or all")
+	}
+	switch {
+	case takes && !slices.Contains([]conflict.Take{conflict.Ours, conflict.Theirs, conflict.Both, conflict.Delete}, choice.Take):
+		err = in.command.usageError("--take must be ours, theirs, both or delete, not %q", choice.Take)
+	case takes && given:
+		err = in.command.usageError("--take cannot go with --from")
+	case choice.Block != 0 && (choice.Take == conflict.Delete || !takes && !given):
+		err = in.command.usageError("--block needs --from, or --take ours, theirs or both")
+	case in.flags.IsSet("token") && choice.Token == "": // as from an unset variable, which must not switch the check off
+		err = in.command.usageError("the token is empty")
+	case given:
+		choice.Take = conflict.Given
+		choice.Content, err = readResolution(in, in.flags.String("from"))
+	}
+	return choice, err
+}
+
+func readResolution(in *invocation, given string) ([]byte, error) {
+	if given == "-" {
+		return in.readStdin(in.ctx, change.MaxFileSize)
+	}
+	data, err := in.readFile(in.ctx, given, change.MaxFileSize)
+	switch {
+	case err != nil && in.ctx.Err() == nil:
+		return nil, core.Errorf(core.NotFound, "cannot read %q: %w", given, err).WithHint("give --from a file")
+	case len(data) > change.MaxFileSize:
+		return nil, core.Errorf(core.TooLarge, "%s is larger than %d MiB", given, change.MaxFileSize>>20).WithHint("resolve it with git itself")
+	}
+	return data, err
+}
+
+func (r resolveReport) writeText(out *stream) {
+	switch {
+	case r.Staged:
+		out.printf("Resolved and staged %s. In conflict: %s.\n", core.OneLine(r.Path), counted(len(r.Remaining), "file"))
+	case r.Token != nil:
+		out.printf("%s has %s left; token %s\n", core.OneLine(r.Path), counted(len(r.Blocks), "block"), *r.Token)
+		writeBlocks(out, r.Blocks)
+	}
+	if len(r.Remaining) == 0 {
+		r.underWay.writeText(out)
+	}
+}

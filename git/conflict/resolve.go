@@ -1,0 +1,184 @@
+package conflict
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"dshkit/core"
+	"dshkit/core/change"
+	"dshkit/core/gitexec"
+)
+
+// Take says what settles a conflict.
+type Take string
+
+// What can be taken.
+const (
+	AsItIs Take = "" // the working file
+	Ours   Take = "ours"
+	Theirs Take = "theirs"
+	Both   Take = "both" // ours first; always block by block
+	Delete Take = "delete"
+	Given  Take = "given" // Choice.Content
+)
+
+// EveryBlock is the Choice.Block that keeps what merged cleanly, and settles all the rest.
+const EveryBlock = -1
+
+// Choice is how to resolve a file, or a part of it.
+type Choice struct {
+	Take    Take
+	Block   int // 0 for the whole file
+	Content []byte
+	Token   string // if set, what File.Token must still be
+}
+
+// Resolution is where a file stands after a choice.
+type Resolution struct {
+	Path   string         `json:"path"`
+	Staged bool           `json:"staged"`
+	Blocks []Block        `json:"blocks"` // those that are left
+	Token  *string        `json:"token"`  // for the next choice; nil once staged
+	Change *change.Change `json:"change"` // nil if the working file was not written
+	Notes  []string       `json:"notes"`
+}
+
+// Resolve applies a choice to the file at path, from the top of the checkout, and
+// stages it if no marker is left. What it overwrites is kept in store, as a change.
+func Resolve(ctx context.Context, repo *gitexec.Repo, store *change.Store, options change.TrackOptions, path string, choice Choice) (*Resolution, error) {
+	file, err := find(ctx, repo, path, choice.Token)
+	if err != nil {
+		return nil, err
+	}
+	if choice.Take == Both && choice.Block == 0 {
+		choice.Block = EveryBlock
+	}
+	after, err := file.outcome(ctx, repo, choice)
+	if err != nil {
+		return nil, err
+	}
+	markers := file.leftovers(textOf(after))
+	if len(markers) > 0 && choice.Block == 0 {
+		return nil, markersLeft(path, markers)
+	}
+
+	done := &Resolution{Path: path, Notes: file.notesOn(choice, after)}
+	if done.Change, err = write(ctx, store.Track(repo.Root, options), options.Origin, change.Edit{Path: path, Before: file.working, After: after}); err != nil {
+		return nil, err
+	}
+	if len(markers) > 0 {
+		file.look(repo.Root)
+		if done.Blocks, done.Token = file.Blocks, &file.Token; len(file.Blocks) == 0 {
+			return done, markersLeft(path, markers)
+		}
+		return done, nil
+	}
+	if err := file.stage(ctx, repo, choice); err != nil {
+		return done, core.AsError(err).WithHint("the file is resolved but not staged; remove the cause, then `git add` it")
+	}
+	done.Staged = true
+	return done, nil
+}
+
+func find(ctx context.Context, repo *gitexec.Repo, path, token string) (*File, error) {
+	if err := change.CheckPath(path); err != nil {
+		return nil, err
+	}
+	files, err := Read(ctx, repo, path)
+	switch found := len(files) > 0 && files[0].Path == path; {
+	case err != nil:
+		return nil, err
+	case token != "" && (!found || files[0].Token != token):
+		return nil, core.Errorf(core.Stale, "%s has changed since that token was given", path).WithHint("nothing was changed; see `dshkit git conflicts` again")
+	case !found:
+		return nil, core.Errorf(core.NotFound, "%s is not in conflict", path).WithHint("`dshkit git conflicts` lists what is")
+	case files[0].unreadable != nil:
+		return nil, core.AsError(files[0].unreadable).WithHint("it cannot be saved for undo; resolve it with git itself")
+	}
+	return &files[0], nil
+}
+
+func markersLeft(path string, lines []int) error {
+	return core.Errorf(core.Rejected, "%s is not resolved: there is a conflict marker at line %d", path, lines[0]).
+		WithHint("edit the markers out, or choose with --take")
+}
+
+// outcome is the working file that a choice leads to.
+func (f *File) outcome(ctx context.Context, repo *gitexec.Repo, choice Choice) (*change.Version, error) {
+	side := f.wholeSide(choice)
+	switch {
+	case choice.Block != 0:
+		blocks, err := f.chosenBlocks(choice.Block)
+		return &change.Version{Mode: permissionsOf(f.working), Data: []byte(f.replace(textOf(f.working), blocks, choice))}, err
+	case choice.Take == Given:
+		return &change.Version{Mode: permissionsOf(f.working), Data: choice.Content}, nil
+	case choice.Take == AsItIs && f.working == nil:
+		return nil, core.Errorf(core.Usage, "there is no file at %s to stage", f.Path).WithHint("choose with --take ours, theirs or delete")
+	case choice.Take == AsItIs:
+		return f.working, nil
+	case side == nil, side.Mode == submoduleMode:
+		return nil, nil
+	default:
+		return side.checkOut(ctx, repo, f.Path, f.working)
+	}
+}
+
+// wholeSide is the side that a choice takes as it stands, if there is one.
+func (f *File) wholeSide(choice Choice) *Side {
+	switch {
+	case choice.Block == 0 && choice.Take == Ours:
+		return f.Ours
+	case choice.Block == 0 && choice.Take == Theirs:
+		return f.Theirs
+	}
+	return nil
+}
+
+func (f *File) chosenBlocks(number int) ([]Block, error) {
+	blocks := f.Blocks
+	switch {
+	case len(blocks) == 0:
+		return nil, core.Errorf(core.Usage, "%s has no conflict blocks", f.Path).WithHint("choose for the whole file: --take ours, theirs or delete, or --from FILE")
+	case number > len(blocks):
+		return nil, core.Errorf(core.NotFound, "%s has %s, and no block %d", f.Path, core.Counted(len(blocks), "block"), number).
+			WithHint("those that are left are numbered from 1; see `dshkit git conflicts`")
+	case number != EveryBlock:
+		blocks = blocks[number-1 : number]
+	}
+	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.unclear }); i >= 0 {
+		return nil, core.Errorf(core.Rejected, "in block %d of %s, several lines could be the marker between the sides", blocks[i].Number, f.Path).
+			WithHint("edit it, or choose for the whole file")
+	}
+	return blocks, nil
+}
+
+func (f *File) notesOn(choice Choice, after *change.Version) []string {
+	if f.wholeSide(choice) == nil || len(f.Blocks) == 0 || plain(f.replace(textOf(f.working), f.Blocks, choice)) == plain(textOf(after)) {
+		return nil
+	}
+	return []string{fmt.Sprintf("taking all of %s also drops changes outside the blocks, which `--block all` keeps", choice.Take)}
+}
+
+func write(ctx context.Context, tracker *change.Tracker, origin change.Origin, edit change.Edit) (*change.Change, error) {
+	defer tracker.Close()
+	if edit.Before == edit.After {
+		return nil, nil
+	}
+	if err := tracker.Apply(ctx, []change.Edit{edit}); err != nil {
+		return nil, err
+	}
+	return tracker.Finish(context.WithoutCancel(ctx), origin)
+}
+
+// stage uses plumbing, which takes a path as it stands. The user's filters run, as for `git add`.
+func (f *File) stage(ctx context.Context, repo *gitexec.Repo, choice Choice) error {
+	args := []string{"--add", "--", f.Path}
+	if side := f.wholeSide(choice); side != nil {
+		args = []string{"--add", "--cacheinfo", side.Mode + "," + side.ID + "," + f.Path, "-q", "--unmerged", "--refresh"}
+	} else if choice.Block == 0 && choice.Take != Given && choice.Take != AsItIs {
+		args = []string{"--force-remove", "--", f.Path}
+	}
+	_, err := repo.Output(ctx, gitexec.Call{Args: append([]string{"update-index"}, args...)})
+	return err
+}
