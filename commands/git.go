@@ -18,6 +18,7 @@ func gitCommand() *command {
 			gitRefsCommand(),
 			gitProposeCommand(),
 			gitExecuteCommand(),
+			gitUndoCommand(),
 			gitConflictsCommand(),
 			gitResolveCommand(),
 			gitMessageCommand(),
