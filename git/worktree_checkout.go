@@ -93,7 +93,7 @@ func (c *checkout) create(ctx context.Context, base string) (err error) {
 			return hasBranch(c.Branch)
 		}
 		fork, _ := readLine(ctx, c.main, "merge-base", c.Base, tip)
-		c.Base, start = cmp.Or(fork, tip), []string{c.Path, c.Branch}
+		c.Base, start = cmp.Or(fork, c.Base), []string{c.Path, c.Branch}
 	}
 	err = c.alone(ctx, func() error {
 		if err := c.save(); err != nil {

@@ -115,7 +115,7 @@ func (c *checkout) carryOver(ctx context.Context, emit func(agent.Event)) error 
 	if err != nil { // it is on a branch with no commit yet
 		head = start[c.ref()]
 	}
-	if err := c.carryObjects(ctx, own, start[c.ref()]); err != nil {
+	if err := c.carryObjects(ctx, own, start); err != nil {
 		return err
 	}
 	if err := c.carryStrayRefs(ctx, own, head, start, emit); err != nil {
@@ -142,11 +142,15 @@ func refsIn(listing []byte) map[string]string {
 }
 
 // carryObjects goes through a pack, for which git computes every id anew.
-func (c *checkout) carryObjects(ctx context.Context, own *gitexec.Repo, known string) error {
+func (c *checkout) carryObjects(ctx context.Context, own *gitexec.Repo, start map[string]string) error {
 	const emptyPack = 12 + 32 // a header, and the longest checksum
+	var known []byte
+	for _, id := range start {
+		known = append(known, "^"+id+"\n"...)
+	}
 	pack, err := own.Output(ctx, gitexec.Call{
-		Args:  []string{"pack-objects", "--quiet", "--stdout", "--local", "--revs", "--all", "--indexed-objects"},
-		Stdin: []byte("^" + known + "\n"), Inert: true,
+		Args:  []string{"pack-objects", "--quiet", "--stdout", "--local", "--revs", "--all", "--indexed-objects", "--missing=allow-promisor"},
+		Stdin: known, Inert: true,
 	})
 	if err == nil && len(pack) > emptyPack {
 		_, err = c.main.Output(ctx, gitexec.Call{Args: []string{"unpack-objects", "-q"}, Stdin: pack, Inert: true})
