@@ -6,6 +6,7 @@ import (
 
 	"github.com/fatih/color"
 
+	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/git/rewind"
 )
@@ -37,7 +38,7 @@ func writeRehearsal(out *stream, r rewind.Rehearsal) {
 }
 
 func writeEffect(out *stream, kind, what string, style ...color.Attribute) {
-	out.printf("  %-8s  %s\n", paint(kind, style...), oneLine(what))
+	out.printf("  %-8s  %s\n", paint(kind, style...), core.OneLine(what))
 }
 
 // maxEffects keeps a swept node_modules from burying the rest.

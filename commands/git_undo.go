@@ -97,6 +97,6 @@ func (u gitUndoReport) writeText(out *stream) {
 		out.printf("%s\n", paint("Not undone:", color.Bold, color.FgYellow))
 	}
 	for _, note := range u.NotUndone {
-		out.printf("  %s\n", oneLine(note))
+		out.printf("  %s\n", core.OneLine(note))
 	}
 }
