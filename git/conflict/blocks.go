@@ -24,7 +24,7 @@ func linesOf(text string) []string { return slices.Collect(strings.Lines(text)) 
 // markerOf gives the character that a marker line repeats, and how often. It is 0 for any other line.
 func markerOf(line string) (sign byte, size int) {
 	line = strings.TrimPrefix(strings.TrimRight(line, "\r\n"), byteOrderMark)
-	if line == "" || !strings.Contains("<|=>", line[:1]) {
+	if line == "" || !strings.ContainsAny(line[:1], "<|=>") {
 		return 0, 0
 	}
 	label := strings.TrimLeft(line, line[:1])
