@@ -22,6 +22,7 @@ func rootCommand() *command {
 			cassetteCommand(),
 			reviewCommand(),
 			gitCommand(),
+			sessionCommand(),
 			configCommand(),
 		},
 		run: func(in *invocation) (report, error) {

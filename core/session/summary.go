@@ -11,9 +11,11 @@ import (
 // Summary is the figures of one log.
 type Summary struct {
 	Header    Header
-	Events    int64 // inherited ones too
-	Inherited int64 // how many events were copied from another session
+	Events    int64  // inherited ones too
+	Inherited int64  // how many events were copied from another session
+	Title     string // the last that the log states
 	Counts
+	Requests []Request // its own, compactions too: none inherited, none of its children
 	Problems []Problem
 }
 
