@@ -18,6 +18,8 @@ const (
 	UnsafeCassette Code = "unsafe_cassette"
 	NoProposal     Code = "no_proposal"
 	GitFailed      Code = "git_failed"
+	LowBalance     Code = "low_balance"
+	OverBudget     Code = "over_budget"
 
 	Usage        Code = "usage"
 	NotFound     Code = "not_found"
@@ -126,7 +128,7 @@ func (e *Error) ExitStatus() int {
 		return ExitOK
 	}
 	switch e.Code {
-	case Diverged, UnsafeCassette, NoProposal, GitFailed:
+	case Diverged, UnsafeCassette, NoProposal, GitFailed, LowBalance, OverBudget:
 		return ExitNo
 	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge, NoRepository:
 		return ExitUsage
