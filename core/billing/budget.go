@@ -3,8 +3,6 @@ package billing
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -50,7 +48,7 @@ func NewBudget(config BudgetConfig) *Budget {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	b := &Budget{config: config, ledger: ledger{filepath.Join(config.Home, "ledger")}}
+	b := &Budget{config: config, ledger: ledgerIn(config.Home)}
 	b.spent.Currency = cmp.Or(config.Currency, core.CNY)
 	if config.MaxCost != nil {
 		b.limited.Currency = config.MaxCost.Currency
@@ -87,7 +85,7 @@ func (b *Budget) Meter(model llm.Model, payer Payer) llm.Model {
 		}
 		reply, err := model.Complete(ctx, req)
 		if err == nil || reply.Usage != nil {
-			b.charge(entry{Time: start.UTC(), Model: req.Model, Usage: reply.Usage, Session: session, Project: payer.Project})
+			b.charge(Payment{Time: start.UTC(), Model: req.Model, Usage: reply.Usage, Session: session, Project: payer.Project})
 		}
 		return reply, err
 	})
@@ -116,7 +114,7 @@ func (b *Budget) allow(model string, at time.Time) error {
 }
 
 // charge cannot fail: the reply is paid for, so a fault in the ledger stops the next request instead.
-func (b *Budget) charge(paid entry) {
+func (b *Budget) charge(paid Payment) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.spent.add(b.config.Prices, paid)
@@ -128,7 +126,7 @@ func (b *Budget) charge(paid entry) {
 	}
 }
 
-func (t *tally) add(prices *Prices, paid entry) {
+func (t *tally) add(prices *Prices, paid Payment) {
 	if paid.Usage == nil {
 		t.unknown = true
 		return
@@ -156,10 +154,4 @@ func (b *Budget) LedgerErr() error {
 }
 
 // Warning says why costs may be wrong today, or is "".
-func (b *Budget) Warning() string {
-	year := beijing(b.config.Now()).Year()
-	if !b.config.Prices.table().lacksHolidays(year) {
-		return ""
-	}
-	return fmt.Sprintf("the price table has no holidays for %d, so costs may be too high or out of date: upgrade dshkit, or add the year to a price file", year)
-}
+func (b *Budget) Warning() string { return b.config.Prices.Warning(b.config.Now()) }

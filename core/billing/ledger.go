@@ -12,8 +12,8 @@ import (
 	"dshkit/core/llm"
 )
 
-// entry is a line of the ledger. It holds tokens and not money, so that it can be priced in either currency.
-type entry struct {
+// Payment is a line of the ledger. It holds tokens and not money, so that it can be priced in either currency.
+type Payment struct {
 	Time    time.Time  `json:"time"`
 	Model   string     `json:"model"`
 	Usage   *llm.Usage `json:"usage"`
@@ -23,6 +23,10 @@ type entry struct {
 
 // ledger is a folder with one JSON Lines file for each month, in UTC.
 type ledger struct{ dir string }
+
+const monthFile = "2006-01.jsonl" // as a time layout
+
+func ledgerIn(home string) ledger { return ledger{filepath.Join(home, "ledger")} }
 
 // probe finds out whether a request made now could be recorded.
 func (l ledger) probe(now time.Time) error {
@@ -34,7 +38,7 @@ func (l ledger) probe(now time.Time) error {
 }
 
 // append adds e in one write, which the system keeps apart from those of parallel runs.
-func (l ledger) append(e entry) error {
+func (l ledger) append(e Payment) error {
 	line, err := json.Marshal(e, core.LenientJSON())
 	if err != nil {
 		return unwritable(err)
@@ -54,7 +58,7 @@ func (l ledger) open(at time.Time) (*os.File, error) {
 	if err := os.MkdirAll(l.dir, core.PrivateDir); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(filepath.Join(l.dir, at.UTC().Format("2006-01")+".jsonl"), os.O_RDWR|os.O_APPEND|os.O_CREATE, core.PrivateFile)
+	return os.OpenFile(filepath.Join(l.dir, at.UTC().Format(monthFile)), os.O_RDWR|os.O_APPEND|os.O_CREATE, core.PrivateFile)
 }
 
 // endsTorn reports whether a crash or a full disk left the last line open. It takes no lock,

@@ -3,6 +3,7 @@ package billing
 
 import (
 	_ "embed" // for the price table
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -105,9 +106,32 @@ func (p *Prices) table() *table {
 // Cost prices a request that began at the given time. It reports false if
 // a model of exactly this name had no price in currency then.
 func (p *Prices) Cost(model string, usage llm.Usage, at time.Time, currency core.Currency) (core.Money, bool) {
+	tariff, _ := p.Tariff(model, at)
+	return tariff.Cost(usage, currency)
+}
+
+// Tariff is the price of a model at some time. Requests with equal tariffs can be summed, and priced once.
+type Tariff struct {
+	period *period // nil: no price
+	peak   bool
+}
+
+// Tariff returns what a request to model cost at the given time, and a later time before which that does not change.
+func (p *Prices) Tariff(model string, at time.Time) (tariff Tariff, holdsUntil time.Time) {
 	t := p.table()
-	period := t.periodOf(model, at)
-	rate, listed := period.rates[currency]
+	period, holdsUntil := t.periodOf(model, at, nextHour(at))
+	return Tariff{period, t.isPeak(at)}, holdsUntil
+}
+
+// OffPeak is the same price outside peak hours.
+func (t Tariff) OffPeak() Tariff { return Tariff{period: t.period} }
+
+// Cost reports false if there is no price in currency.
+func (t Tariff) Cost(usage llm.Usage, currency core.Currency) (core.Money, bool) {
+	if t.period == nil {
+		return core.Money{}, false
+	}
+	rate, listed := t.period.rates[currency]
 	if !listed {
 		return core.Money{}, false
 	}
@@ -117,24 +141,57 @@ func (p *Prices) Cost(model string, usage llm.Usage, at time.Time, currency core
 		rate.write.Mul(decimal.NewFromInt(usage.CacheWriteTokens)),
 		rate.output.Mul(decimal.NewFromInt(usage.OutputTokens)),
 	).Shift(-6)
-	if t.isPeak(at) {
-		amount = amount.Mul(period.peakFactor)
+	if t.peak {
+		amount = amount.Mul(t.period.peakFactor)
 	}
 	return core.Money{Amount: amount, Currency: currency}, true
 }
 
-// periodOf follows sameAs, which apply has checked for circles. With no price, the period has no rates.
-func (t *table) periodOf(model string, at time.Time) period {
-	for _, period := range slices.Backward(t.models[model]) {
-		if at.Before(period.from) {
-			continue
+// periodOf follows sameAs, which apply has checked for circles. It brings until forward to the start of the next period.
+func (t *table) periodOf(model string, at, until time.Time) (*period, time.Time) {
+	periods := t.models[model]
+	for i := len(periods) - 1; i >= 0; i-- {
+		switch p := &periods[i]; {
+		case !at.Before(p.from) && p.sameAs != "":
+			return t.periodOf(p.sameAs, at, until)
+		case !at.Before(p.from):
+			return p, until
+		case p.from.Before(until):
+			until = p.from
 		}
-		if period.sameAs != "" {
-			return t.periodOf(period.sameAs, at)
-		}
-		return period
 	}
-	return period{}
+	return nil, until
+}
+
+// Tier says whether peak prices hold, and until when.
+type Tier struct {
+	Peak  bool       `json:"peak"`
+	Until *time.Time `json:"until"` // nil if nothing changes within a year
+}
+
+// Tier returns the tier at the given time, with Until in that time's zone.
+func (p *Prices) Tier(at time.Time) Tier {
+	t := p.table()
+	tier := Tier{Peak: t.isPeak(at)}
+	for hour, end := nextHour(at), at.AddDate(1, 0, 0); hour.Before(end); hour = nextHour(hour) {
+		if t.isPeak(hour) != tier.Peak {
+			tier.Until = &hour
+			break
+		}
+	}
+	return tier
+}
+
+// nextHour is when Beijing's clock next strikes.
+func nextHour(at time.Time) time.Time { return at.Truncate(time.Hour).Add(time.Hour) }
+
+// Warning says why prices at the given time may be wrong, or is "".
+func (p *Prices) Warning(at time.Time) string {
+	year := beijing(at).Year()
+	if !p.table().lacksHolidays(year) {
+		return ""
+	}
+	return fmt.Sprintf("the price table has no holidays for %d, so costs may be too high or out of date: upgrade dshkit, or add the year to a price file", year)
 }
 
 // beijing reads as the clock does in China, which keeps no summer time.

@@ -66,52 +66,68 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, core.Errorf(core.InvalidRequest, "the request cannot be sent: %w", err)
 	}
-	reply, header, err := c.exchange(ctx, payload)
+	post, err := c.newPost(ctx, payload)
+	if err != nil {
+		return Reply{}, c.explain(core.AsError(unreachable(err)), nil)
+	}
+	var reply Reply
+	err = c.ask(post, func(answer io.Reader) (err error) {
+		reply, err = c.protocol.read(answer)
+		return err
+	})
+	if err == nil {
+		mendCalls(reply.Message.Calls, req.Messages)
+	}
+	return reply, err
+}
+
+// ask makes one attempt, and gives the body of a good answer to read.
+func (c *Client) ask(req *http.Request, read func(io.Reader) error) error {
+	req.Header.Set("User-Agent", "dshkit")
+	header, err := c.exchange(req, read)
 	switch {
 	case err == nil:
-		mendCalls(reply.Message.Calls, req.Messages)
-		return reply, nil
-	case ctx.Err() != nil:
-		return reply, context.Cause(ctx)
+		return nil
+	case req.Context().Err() != nil:
+		return context.Cause(req.Context())
 	default:
-		return reply, c.explain(core.AsError(err), header)
+		return c.explain(core.AsError(err), header)
 	}
 }
 
-// exchange posts payload and reads the answer, giving up after a silence of c.idle.
-func (c *Client) exchange(ctx context.Context, payload body) (Reply, http.Header, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
+// exchange sends req and reads the answer, giving up after a silence of c.idle.
+func (c *Client) exchange(req *http.Request, read func(io.Reader) error) (http.Header, error) {
+	ctx, cancel := context.WithCancelCause(req.Context())
 	defer cancel(nil)
 	silence := time.AfterFunc(c.idle, func() {
 		cancel(core.Errorf(core.Transport, "the server sent nothing for %s", c.idle).WithHint("if the model is only slow, raise --idle-timeout"))
 	})
 	defer silence.Stop()
 
-	resp, err := c.post(ctx, payload)
+	resp, err := c.http.Do(req.WithContext(ctx))
 	if err != nil {
-		return Reply{}, nil, cmp.Or(context.Cause(ctx), unreachable(err))
+		return nil, cmp.Or(context.Cause(ctx), unreachable(err))
 	}
 	defer resp.Body.Close()
 	silence.Reset(c.idle)
 	stream := &watchedReader{resp.Body, func() { silence.Reset(c.idle) }}
 	if resp.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(stream, maxErrorBody)) // the status counts even if its body is lost
-		return Reply{}, resp.Header, c.refusal(resp.StatusCode, string(text))
+		return resp.Header, c.refusal(resp.StatusCode, string(text))
 	}
-	reply, err := c.protocol.read(stream)
-	if err != nil {
+	if err := read(stream); err != nil {
 		if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
 			err = core.Errorf(core.InvalidRequest, "the answer is a web page").WithHint(baseURLHint)
 		}
-		return reply, resp.Header, cmp.Or(context.Cause(ctx), err)
+		return resp.Header, cmp.Or(context.Cause(ctx), err)
 	}
 	// Only a body that is read to its end leaves the connection for the next step.
 	silence.Reset(drainTimeout)
 	_, _ = io.Copy(io.Discard, resp.Body)
-	return reply, resp.Header, nil
+	return resp.Header, nil
 }
 
-func (c *Client) post(ctx context.Context, payload body) (*http.Response, error) {
+func (c *Client) newPost(ctx context.Context, payload body) (*http.Request, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), payload.open())
 	if err != nil {
 		return nil, err
@@ -120,9 +136,8 @@ func (c *Client) post(ctx context.Context, payload body) (*http.Response, error)
 	req.GetBody = func() (io.ReadCloser, error) { return payload.open(), nil }
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "text/event-stream")
-	req.Header.Set("User-Agent", "dshkit")
 	c.protocol.setHeaders(req.Header, c.key)
-	return c.http.Do(req)
+	return req, nil
 }
 
 // watchedReader sees every byte, and so the keep-alive comments that the event parser drops.

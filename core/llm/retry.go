@@ -23,32 +23,44 @@ const (
 // not nil, before each wait. The Reply is that of the last attempt.
 func WithRetries(model Model, notify func(Retry)) Model {
 	return ModelFunc(func(ctx context.Context, req Request) (Reply, error) {
-		delays := backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second, RandomizationFactor: 0.1}
-		for number := 1; ; number++ {
-			reply, err := model.Complete(ctx, req)
-			if !mayPass(err) {
-				return reply, err
-			}
-			if ctx.Err() != nil {
-				return reply, context.Cause(ctx)
-			}
-			if number > maxRetries {
-				return reply, core.AsError(fmt.Errorf("%w; gave up after %d attempts", err, number))
-			}
-			delay, tooLong := delayAfter(ctx, err, delays.NextBackOff())
-			if tooLong != nil {
-				return reply, tooLong
-			}
+		var reply Reply
+		err := retry(ctx, func() (err error) {
+			reply, err = model.Complete(ctx, req)
+			return err
+		}, func(failed Retry) {
+			failed.Usage, reply = reply.Usage, Reply{}
 			if notify != nil {
-				notify(Retry{Number: number, Max: maxRetries, Delay: delay, Err: err, Usage: reply.Usage})
+				notify(failed)
 			}
-			select {
-			case <-time.After(delay):
-			case <-ctx.Done():
-				return Reply{}, context.Cause(ctx)
-			}
-		}
+		})
+		return reply, err
 	})
+}
+
+func retry(ctx context.Context, attempt func() error, notify func(Retry)) error {
+	delays := backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second, RandomizationFactor: 0.1}
+	for number := 1; ; number++ {
+		err := attempt()
+		if !mayPass(err) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if number > maxRetries {
+			return core.AsError(fmt.Errorf("%w; gave up after %d attempts", err, number))
+		}
+		delay, tooLong := delayAfter(ctx, err, delays.NextBackOff())
+		if tooLong != nil {
+			return tooLong
+		}
+		notify(Retry{Number: number, Max: maxRetries, Delay: delay, Err: err})
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 func mayPass(err error) bool {

@@ -19,7 +19,10 @@ import (
 	"dshkit/core/llm"
 )
 
-const keepAliveInterval = 20 * time.Millisecond
+const (
+	keepAliveInterval = 20 * time.Millisecond
+	badKey            = "Authentication Fails, Your api key is invalid"
+)
 
 // Server is a running scripted model.
 type Server struct {
@@ -54,7 +57,7 @@ func (s *Server) RequireKey(key string) {
 	s.key = key
 }
 
-// Requests lists the model requests so far, refused ones included.
+// Requests lists the requests for a reply or the balance so far, refused ones included.
 func (s *Server) Requests() []Received {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,6 +73,10 @@ func (s *Server) Close() {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Request-Id", rand.Text())
+	if r.Method == http.MethodGet && r.URL.Path == "/user/balance" {
+		sendRaw(w, s.balance(Received{Protocol: llm.Chat, Path: r.URL.Path, Header: r.Header.Clone(), RemoteAddr: r.RemoteAddr}))
+		return
+	}
 	protocol, found := route(r)
 	if !found {
 		sendRaw(w, refusal(http.StatusNotFound, "no such endpoint: "+r.Method+" "+r.URL.Path))
@@ -93,6 +100,18 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	sendReply(r.Context(), w, req, s.fillIn(req, turn))
 }
 
+// balance answers with the script's next turn, whose Body is the account's balance.
+func (s *Server) balance(req Received) Turn {
+	s.mu.Lock()
+	s.requests = append(s.requests, req)
+	refused := s.key != "" && !req.hasKey(s.key)
+	s.mu.Unlock()
+	if refused {
+		return refusal(http.StatusUnauthorized, badKey)
+	}
+	return s.script(req)
+}
+
 func route(r *http.Request) (llm.Protocol, bool) {
 	switch strings.TrimPrefix(strings.TrimPrefix(r.URL.Path, "/anthropic"), "/v1") {
 	case "/chat/completions":
@@ -114,7 +133,7 @@ func (s *Server) admit(req *Received) int {
 	}
 	status := http.StatusOK
 	if s.key != "" && !req.hasKey(s.key) {
-		status, req.Fault = http.StatusUnauthorized, "Authentication Fails, Your api key is invalid"
+		status, req.Fault = http.StatusUnauthorized, badKey
 	} else if err != nil {
 		status, req.Fault = http.StatusBadRequest, err.Error()
 	}
