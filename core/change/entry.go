@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"io/fs"
 	"time"
+
+	"dshkit/core"
 )
 
 // entry is what was seen at a path. The zero entry is "nothing there".
@@ -103,4 +105,9 @@ func (e entry) gap() Omission {
 		return TooLarge
 	}
 	return ""
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	found := core.StampOf(info)
+	return stamp{inode: found.Inode, mtime: found.Modified, ctime: found.Changed}
 }

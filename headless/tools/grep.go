@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"dshkit/core/agent"
+	"dshkit/core/needle"
 )
 
 const (
@@ -104,7 +105,7 @@ func (b *Box) group(root place, matches []match) (listing string, private bool) 
 // pattern is a regular expression, and literals without which a line cannot match it.
 type pattern struct {
 	*regexp.Regexp
-	needles []needle
+	needles needle.Set
 }
 
 func compilePattern(expr string) (pattern, error) {
@@ -116,7 +117,7 @@ func compilePattern(expr string) (pattern, error) {
 		return pattern{}, fail(invalidPattern, "a match cannot span lines; search for one line of it")
 	}
 	compiled, err := regexp.Compile(expr)
-	return pattern{compiled, required(parsed)}, err
+	return pattern{compiled, needle.Required(parsed, needle.Fixed)}, err
 }
 
 func hasNewline(re *syntax.Regexp) bool {
@@ -210,7 +211,7 @@ func wholeLines(text *bufio.Reader) ([]byte, error) {
 
 func (s *searcher) searchLines(lines []byte) {
 	counted := 0
-	for start, end := range candidates(lines, s.needles) {
+	for start, end := range s.needles.Lines(lines) {
 		line := withoutLineEnd(lines[start:end])
 		if !s.Match(line) {
 			continue

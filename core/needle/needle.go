@@ -1,4 +1,7 @@
-package tools
+// Package needle finds the text that every match of a regular expression must hold. Package regexp
+// is a hundred times slower than a scan for one byte unless the pattern opens with a literal,
+// so a search scans for that text, and gives regexp only what has it.
+package needle
 
 import (
 	"bytes"
@@ -11,9 +14,11 @@ import (
 	"unicode/utf8"
 )
 
-// Package regexp is a hundred times slower than a scan for one byte unless the
-// pattern opens with a literal. So grep scans for text that every match must
-// hold, and gives regexp only the lines that have it.
+// Set is needles of which every match holds at least one. The nil Set lets everything through.
+type Set []needle
+
+// Usable says whether a character of a pattern may be part of a needle.
+type Usable func(r rune, fold bool) bool
 
 // needle is a literal, found by scanning for its rarest byte.
 type needle struct {
@@ -26,27 +31,27 @@ type needle struct {
 // maxNeedles keeps a long alternation from costing more than it saves.
 const maxNeedles = 64
 
-// required returns needles of which every match of re holds at least one, or nil if it knows none.
-func required(re *syntax.Regexp) []needle {
+// Required returns the needles of re, or nil if it knows none.
+func Required(re *syntax.Regexp, usable Usable) Set {
 	switch re.Op {
 	case syntax.OpLiteral:
-		return literalNeedles(re.Rune, re.Flags&syntax.FoldCase != 0)
+		return literalNeedles(re.Rune, re.Flags&syntax.FoldCase != 0, usable)
 	case syntax.OpCapture, syntax.OpPlus:
-		return required(re.Sub[0])
+		return Required(re.Sub[0], usable)
 	case syntax.OpRepeat:
 		if re.Min > 0 {
-			return required(re.Sub[0])
+			return Required(re.Sub[0], usable)
 		}
 	case syntax.OpConcat:
 		var best []needle
 		for _, part := range re.Sub {
-			best = better(best, required(part))
+			best = better(best, Required(part, usable))
 		}
 		return best
 	case syntax.OpAlternate:
 		var all []needle
 		for _, branch := range re.Sub {
-			needles := required(branch)
+			needles := Required(branch, usable)
 			if all = append(all, needles...); needles == nil || len(all) > maxNeedles {
 				return nil
 			}
@@ -56,11 +61,11 @@ func required(re *syntax.Regexp) []needle {
 	return nil
 }
 
-// literalNeedles picks the best stretch of a literal whose characters always match the same number of bytes.
-func literalNeedles(literal []rune, fold bool) []needle {
+// literalNeedles picks the best stretch of usable characters in a literal.
+func literalNeedles(literal []rune, fold bool, usable Usable) []needle {
 	var best []needle
 	for len(literal) > 0 {
-		end := slices.IndexFunc(literal, func(r rune) bool { return !fixed(r, fold) })
+		end := slices.IndexFunc(literal, func(r rune) bool { return !usable(r, fold) })
 		if end < 0 {
 			end = len(literal)
 		}
@@ -72,9 +77,9 @@ func literalNeedles(literal []rune, fold bool) []needle {
 	return best
 }
 
-// fixed reports whether r matches only itself, or its other ASCII case. U+FFFD
+// Fixed reports whether r matches only itself, or its other ASCII case. U+FFFD
 // also matches bad bytes, and "k" and "s" fold to the Kelvin sign and the long s.
-func fixed(r rune, fold bool) bool {
+func Fixed(r rune, fold bool) bool {
 	if fold {
 		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
 			if max(r, other) >= utf8.RuneSelf {
@@ -147,9 +152,14 @@ func (n needle) index(data []byte, from int) int {
 	return nowhere
 }
 
-// candidates yields the start and end of each line of data that holds a needle,
+// In reports whether data may hold a match.
+func (needles Set) In(data []byte) bool {
+	return needles == nil || slices.ContainsFunc(needles, func(n needle) bool { return n.index(data, 0) != nowhere })
+}
+
+// Lines yields the start and end of each line of data that holds a needle,
 // or of every line if there are no needles.
-func candidates(data []byte, needles []needle) iter.Seq2[int, int] {
+func (needles Set) Lines(data []byte) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		next := slices.Repeat([]int{-1}, len(needles))
 		for start := 0; start < len(data); {
