@@ -37,7 +37,12 @@ func TestFixturesGiveTheirFigures(t *testing.T) {
 				Turns: int(number("turns")), ToolCalls: int(number("toolCalls")), Prompts: int(number("userMessages")),
 				UserMessages: int(number("userMessageEvents")), LastTurnEnd: want.Get("lastTurnEnd").Str,
 				Usage: tokens("tokens"), CompactionUsage: tokens("compactionTokens"),
-			}}, got)
+			}}, Summary{Header: got.Header, Events: got.Events, Inherited: got.Inherited, Counts: got.Counts, Problems: got.Problems})
+			var requested llm.Usage
+			for _, request := range got.Requests {
+				requested = requested.Plus(valueOf(request.Usage))
+			}
+			same(t, "usage of the requests", tokens("tokens").Plus(tokens("compactionTokens")), requested)
 			wantPaired(t, must(History(path)))
 		})
 		delete(expected, name)

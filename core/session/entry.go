@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+	"path/filepath"
 	"time"
 
 	"dshkit/core/llm"
@@ -39,9 +41,41 @@ type Skipped struct {
 	Reason string `json:"reason"`
 }
 
-// Notes are what the user has said about a session. They live in dshkit's home.
-type Notes struct {
-	Title    string `json:"title,omitzero"`
-	Pinned   bool   `json:"pinned,omitzero"`
-	Archived bool   `json:"archived,omitzero"`
+// Name is the title that the user gave, or else the log's own.
+func (e Entry) Name() string { return cmp.Or(e.Notes.Title, e.Title) }
+
+// Updated is when the last thing happened in the session. Copying its log does not change that.
+func (e Entry) Updated() time.Time {
+	if e.LastTime == 0 {
+		return e.Written
+	}
+	return time.UnixMilli(max(e.LastTime, e.Header.CreatedAt))
+}
+
+// Status is how a session stands after its last turn.
+type Status string
+
+// The statuses.
+const (
+	Empty      Status = "empty"      // it has no turn of its own
+	Running    Status = "running"    // a process holds its lock
+	Unfinished Status = "unfinished" // the turn is open, or was stopped from outside
+	Failed     Status = "failed"
+	Completed  Status = "completed"
+)
+
+// Status looks at the session's lock if a turn is open.
+func (e Entry) Status() Status {
+	switch {
+	case e.TurnOpen && checkIdle(filepath.Dir(e.Path)) != nil:
+		return Running
+	case e.TurnOpen, e.LastTurnEnd == endInterrupted, e.LastTurnEnd == "aborted":
+		return Unfinished
+	case e.LastTurnEnd == "":
+		return Empty
+	case e.LastTurnEnd == endCompleted, e.LastTurnEnd == "forked":
+		return Completed
+	default:
+		return Failed
+	}
 }

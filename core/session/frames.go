@@ -28,8 +28,7 @@ var frameDecoder = sync.OnceValue(func() *zstd.Decoder {
 // frames end, so it can step over a damaged one and say where a torn one begins.
 type frameReader struct {
 	frames *bufio.Scanner
-	report func(Problem)
-	buffer []byte
+	log    *Reader
 	unread []byte
 
 	offset   int64  // of the next frame; in the end, where the whole frames stop
@@ -39,8 +38,8 @@ type frameReader struct {
 	skipping bool
 }
 
-func newFrameReader(compressed io.Reader, report func(Problem)) *frameReader {
-	f := &frameReader{frames: newScanner(compressed), report: report}
+func newFrameReader(compressed io.Reader, log *Reader) *frameReader {
+	f := &frameReader{frames: newScanner(compressed, log.buffers.packed), log: log}
 	f.frames.Split(f.split)
 	return f
 }
@@ -65,6 +64,7 @@ func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 	if len(data) == 0 {
 		return 0, nil, nil
 	}
+	f.log.willHold(len(data))
 	size, capacity, err := measureFrame(data)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		if !atEOF {
@@ -94,10 +94,12 @@ func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 
 // decode makes room at once: growing a buffer up to the limit would take four times the memory.
 func (f *frameReader) decode(frame []byte, capacity uint64) ([]byte, error) {
-	if room := int(min(capacity, MaxLine)) + maxBlock; cap(f.buffer) < room {
-		f.buffer = make([]byte, 0, room)
+	buffers := f.log.buffers
+	if room := int(min(capacity, MaxLine)) + maxBlock; cap(buffers.frame) < room {
+		f.log.willHold(room)
+		buffers.frame = make([]byte, 0, room)
 	}
-	return frameDecoder().DecodeAll(frame, f.buffer)
+	return frameDecoder().DecodeAll(frame, buffers.frame)
 }
 
 // skip steps over damage, to where the next frame may begin.
@@ -110,7 +112,7 @@ func (f *frameReader) skip(data []byte, atEOF bool, cause error) (int, []byte, e
 		return 0, nil, errHopeless
 	}
 	if !f.skipping {
-		f.report(Problem{What: fmt.Sprintf("the frame at byte %d is damaged (%v)", f.offset, cause)})
+		f.log.reportAhead(Problem{What: fmt.Sprintf("the frame at byte %d is damaged (%v)", f.offset, cause)})
 	}
 	f.offset += int64(size)
 	f.skipping = true
@@ -119,9 +121,9 @@ func (f *frameReader) skip(data []byte, atEOF bool, cause error) (int, []byte, e
 
 // salvage returns the complete lines of a frame that the file ends in.
 func (f *frameReader) salvage(torn []byte, capacity uint64) []byte {
-	f.report(Problem{What: fmt.Sprintf("the frame at byte %d is cut short", f.offset), Torn: true})
+	f.log.reportAhead(Problem{What: fmt.Sprintf("the frame at byte %d is cut short", f.offset), Torn: true})
 	text, _ := f.decode(torn, capacity) // it fails, with the whole blocks decoded
-	f.salvaged = text[:bytes.LastIndexByte(text, '\n')+1]
+	f.salvaged = bytes.Clone(text[:bytes.LastIndexByte(text, '\n')+1])
 	return f.salvaged
 }
 

@@ -90,16 +90,24 @@ func logIn(folder string) string {
 
 // namesIn lists what can be listed: one unreadable folder must not hide the others.
 func namesIn(folder string) []string {
-	entries, _ := os.ReadDir(folder)
+	names, _ := readNames(folder)
+	return names
+}
+
+func readNames(folder string) ([]string, error) {
+	entries, err := os.ReadDir(folder)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()
 	}
-	return names
+	return names, err
 }
 
 func sameFolder(a, b string) bool {
+	if a == b {
+		return true
+	}
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
-	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -43,6 +43,8 @@ type block struct {
 	Name      *string `json:"name,omitzero"`
 	Arguments *string `json:"arguments,omitzero"`
 
+	Attachment jsontext.Value `json:"attachment,omitzero"`
+
 	// Up to v3 a tool's result is wrapped in a block.
 	ToolCallID string  `json:"toolCallId,omitzero"`
 	Content    []block `json:"content,omitzero"`
@@ -65,8 +67,10 @@ type messageData struct {
 	Provenance author   `json:"provenance"`
 }
 
+func (d *messageData) logged() *message { return cmp.Or(d.Wrapped, &d.message) }
+
 func (d messageData) decode(role llm.Role) (llm.Message, author) {
-	logged := cmp.Or(d.Wrapped, &d.message)
+	logged := d.logged()
 	decoded := llm.Message{Role: role, Source: logged.Source.kind(role)}
 	addBlocks(&decoded, logged.Content)
 	switch role {
@@ -95,7 +99,7 @@ func addBlocks(to *llm.Message, blocks []block) {
 			text.WriteString(to.Text)
 			to.CallID, to.IsError = part.ToolCallID, part.IsError
 		case "image", "file": // their bytes are not in the log
-			text.WriteString("\n[" + part.Type + " not available]\n")
+			text.WriteString(Attachment{Kind: part.Type}.StandIn())
 		}
 	}
 	to.Text, to.Reasoning = text.String(), reasoning.String()

@@ -39,14 +39,16 @@ var (
 func Open(path string) (*Reader, error) { return openIn(path, "") }
 
 // openIn is Open for the log in one folder of an export.
-func openIn(path, folder string) (*Reader, error) {
-	r, err := openAny(path, folder)
+func openIn(path, folder string) (*Reader, error) { return readable(openAny(path, folder)) }
+
+// readable refuses a log of a newer generation.
+func readable(r *Reader, err error) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
 	if r.Header.Generation > Generation {
 		_ = r.Close()
-		return nil, core.Errorf(core.BadSession, "%s is a session log of format v%d, and this dshkit reads v0 to v%d", path, r.Header.Generation, Generation).
+		return nil, core.Errorf(core.BadSession, "%s is a session log of format v%d, and this dshkit reads v0 to v%d", r.path, r.Header.Generation, Generation).
 			WithHint("upgrade dshkit, or open it with the program that wrote it")
 	}
 	return r, nil
@@ -54,6 +56,11 @@ func openIn(path, folder string) (*Reader, error) {
 
 // openAny reads a log's header, whatever its generation.
 func openAny(path, folder string) (*Reader, error) {
+	return (&Reader{path: path, folder: folder}).open()
+}
+
+func (r *Reader) open() (*Reader, error) {
+	path := r.path
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -67,9 +74,9 @@ func openAny(path, folder string) (*Reader, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	r := &Reader{path: path, folder: folder, file: file}
+	r.file, r.buffers = file, takeBuffers()
 	if err := r.start(info.Size()); err != nil {
-		_ = file.Close()
+		_ = r.Close()
 		return nil, err
 	}
 	return r, nil
@@ -87,18 +94,19 @@ func (r *Reader) start(size int64) error {
 	}
 	var text io.Reader = input
 	if startsWith(input, frameMagic) {
-		r.frames = newFrameReader(input, r.reportAhead)
+		r.frames = newFrameReader(input, r)
 		text = &cappedReader{r.frames, limit}
 	}
 	r.validate = r.frames == nil
-	r.lines = newScanner(text)
+	r.lines = newScanner(text, r.buffers.lines)
 	r.lines.Split(r.splitLine)
 
 	line, ok := r.nextLine()
 	if !ok {
 		return cmp.Or(r.Err(), notALog(r.path, "it has no readable header"))
 	}
-	err := json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &r.Header, core.LenientJSON())
+	r.headerRow = bytes.Clone(bytes.TrimPrefix(line, []byte("\ufeff")))
+	err := json.Unmarshal(r.headerRow, &r.Header, core.LenientJSON())
 	valid := err == nil && r.Header.ID != "" && r.Header.Generation >= 0
 	if r.Header.Type != "session" || !valid && r.Header.Generation <= Generation {
 		return notALog(r.path, "its first line is not a session header")
@@ -130,9 +138,9 @@ func startsWith(input *bufio.Reader, magic string) bool {
 	return string(head) == magic
 }
 
-func newScanner(input io.Reader) *bufio.Scanner {
+func newScanner(input io.Reader, buffer []byte) *bufio.Scanner {
 	scanner := bufio.NewScanner(input)
-	scanner.Buffer(make([]byte, 16<<10), MaxLine)
+	scanner.Buffer(buffer, MaxLine)
 	return scanner
 }
 

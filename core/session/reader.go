@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 )
@@ -20,6 +19,8 @@ type Reader struct {
 	Header   Header
 	Problems []Problem
 
+	headerRow jsontext.Value // as it was written
+
 	path     string
 	folder   string // of the log within an export ZIP, with its final slash
 	file     *os.File
@@ -27,6 +28,8 @@ type Reader struct {
 	lines    *bufio.Scanner
 	validate bool // check each row's syntax, also where no checksum failed and nobody decodes it
 	err      error
+	buffers  *buffers
+	outgrow  func() // if set, is called before much memory is taken
 
 	line       int
 	searched   int // how much of the pending line is known to hold no newline
@@ -51,6 +54,8 @@ type Event struct {
 	Seq  int64
 	Span int64          // how many events the row stands for: more than 1 for the packed chunks of v0 and v1
 	Row  jsontext.Value // valid until the next event
+
+	at int64 // its time, or 0
 }
 
 // Events yields the rows after the header, known and unknown. Check Err afterwards.
@@ -96,7 +101,20 @@ func (r *Reader) Err() error {
 }
 
 // Close releases the file.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader) Close() error {
+	if r.buffers != nil {
+		r.buffers.release()
+		r.buffers = nil
+	}
+	return r.file.Close()
+}
+
+// willHold announces that size bytes are about to be kept in memory.
+func (r *Reader) willHold(size int) {
+	if size > largeBuffer && r.outgrow != nil {
+		r.outgrow()
+	}
+}
 
 // nextLine returns the next line that is not blank.
 func (r *Reader) nextLine() ([]byte, bool) {
@@ -125,11 +143,12 @@ func (r *Reader) splitLine(data []byte, atEOF bool) (int, []byte, error) {
 		return len(data), data, nil
 	}
 	r.searched = len(data)
+	r.willHold(len(data))
 	return 0, nil, nil
 }
 
 func (r *Reader) peek(line jsontext.Value) (Event, bool) {
-	event := Event{Type: gjson.GetBytes(line, "type").Str, Seq: r.nextSeq, Span: 1, Row: line}
+	event, numbered := r.buffers.types.envelope(line)
 	if event.Type == "" || line[0] != '{' || line[len(line)-1] != '}' || r.validate && !line.IsValid(core.LenientJSON()) {
 		if r.unfinished {
 			r.Problems = append(r.Problems, Problem{Line: r.line, What: "the last line is cut short", Torn: true})
@@ -139,17 +158,8 @@ func (r *Reader) peek(line jsontext.Value) (Event, bool) {
 		r.lostRows = true
 		return Event{}, false
 	}
-	seqKey := "seq"
-	switch event.Type {
-	case "text-chunks", "reasoning-chunks":
-		seqKey, event.Span = "seq0", gjson.GetBytes(line, "data.texts.#").Int()
-	case "tool-call-chunks":
-		seqKey, event.Span = "seq0", gjson.GetBytes(line, "data.args.#").Int()
-	}
-	if seq := gjson.GetBytes(line, seqKey); seq.Type == gjson.Number {
-		event.Seq = seq.Int()
-	} else {
-		r.unnumbered = true
+	if !numbered {
+		event.Seq, r.unnumbered = r.nextSeq, true
 	}
 	switch {
 	case event.Seq < r.nextSeq:
@@ -183,5 +193,5 @@ func (r *Reader) damage() error {
 
 func damaged(path string, problem Problem) error {
 	return core.Errorf(core.BadSession, "%s is damaged at %s", path, problem).
-		WithHint("the log was left as it is; restore it from a backup, or start a new session")
+		WithHint("the log was left as it is; `dshkit session repair %q` writes a mended copy", path)
 }

@@ -5,23 +5,32 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 	"dshkit/core/llm"
 )
 
-// Log is a session turn by turn, as it happened: no compaction applied, no failed attempts.
+// Log is a session turn by turn, as it happened: no compaction applied.
 type Log struct {
 	Header Header
 	Turns  []*Turn
-	Torn   *Problem // set if the log breaks off
+	Torn   *Problem // set by ReadTurns if the log breaks off
+
+	Timeline  []*Turn // Turns, and with Number 0 whatever happened between them
+	Title     string
+	Label     string   // what a subagent was asked for
+	Delegates []string // the ids of the subagents that the log names; older logs name none
+	Problems  []Problem
+	damage    error
 }
 
 // Turn is one run of the loop.
 type Turn struct {
 	Number    int
 	Started   int64
+	Ended     int64
 	Inherited bool // copied from another session
 	ByDshkit  bool
 	ReadOnly  bool
@@ -30,7 +39,8 @@ type Turn struct {
 
 	Messages []llm.Message // all of them, in order
 	Steps    []*Step
-	End      *Reason // nil while the turn is open
+	Moments  []*Moment // the steps again, with all else that happened
+	End      *Reason   // nil while the turn is open
 }
 
 // Step is one reply and what came of it.
@@ -47,9 +57,12 @@ type Result struct {
 	Text    string
 	IsError bool
 	Code    string
+	Started int64 // 0 if the call never began
 	Time    int64
 	Meta    string   // JSON that the tool logged beside its text
 	Nested  []Result // of the calls that this one made
+
+	Attachments []Attachment
 }
 
 // dshkit's statement of where it works is what tells its turns from dsh's.
@@ -59,7 +72,22 @@ const (
 )
 
 // ReadTurns reads the log at path. Any damage but a torn end is an error.
-func ReadTurns(path string) (*Log, error) { return readTurnsIn(path, "") }
+func ReadTurns(path string) (*Log, error) { return whole(readTurnsIn(path, "")) }
+
+// SalvageTurns reads all that can be read of the log at path, and lists the rest in Problems.
+func SalvageTurns(path string) (*Log, error) { return readTurnsIn(path, "") }
+
+func whole(log *Log, err error) (*Log, error) {
+	if err != nil {
+		return nil, err
+	} else if log.damage != nil {
+		return nil, log.damage
+	}
+	if len(log.Problems) > 0 {
+		log.Torn = &log.Problems[0]
+	}
+	return log, nil
+}
 
 func readTurnsIn(path, folder string) (*Log, error) {
 	r, err := openIn(path, folder)
@@ -69,25 +97,29 @@ func readTurnsIn(path, folder string) (*Log, error) {
 	defer r.Close()
 	r.validate = true
 
-	t := turnReader{Log: Log{Header: r.Header}, dir: r.Header.Cwd, nested: map[string][]Result{}}
+	t := turnReader{Log: Log{Header: r.Header}, dir: r.Header.Cwd, nested: map[string][]Result{}, clock: clock{called: map[string]int64{}}}
 	for event := range r.Events() {
+		t.observe(event)
 		if t.follow(r, event); t.messages > MaxMessages {
 			return nil, core.Errorf(core.TooLarge, "%s has more than %d messages", path, MaxMessages)
 		}
 	}
-	if err := cmp.Or(r.Err(), r.damage()); err != nil {
+	t.abandon()
+	t.Problems, t.damage = r.Problems, cmp.Or(r.Err(), r.damage())
+	if err := r.Err(); core.HasCode(err, core.TooLarge) {
 		return nil, err
-	}
-	if len(r.Problems) > 0 {
-		t.Torn = &r.Problems[0]
+	} else if err != nil {
+		t.Problems = append(t.Problems, Problem{Line: r.line, What: "nothing after this line could be read"})
 	}
 	return &t.Log, nil
 }
 
 type turnReader struct {
 	Log
+	clock
 	open     *Turn
-	latest   Turn // the settings in force, which a log states only when they change
+	reply    *Moment // the latest, whose calls results answer
+	latest   Turn    // the settings in force, which a log states only when they change
 	dir      string
 	given    []llm.Message
 	nested   map[string][]Result // by the id of the outermost call
@@ -98,19 +130,18 @@ func (t *turnReader) follow(r *Reader, event Event) {
 	field := func(path string) gjson.Result { return gjson.GetBytes(event.Row, "data."+path) }
 	switch event.Type {
 	case typeTurnStart:
+		t.abandon()
 		t.open = &Turn{Number: len(t.Turns) + 1, Started: event.time(), Inherited: event.Seq < t.Header.SeedLength, Messages: slices.Clone(t.given)}
-		t.Turns = append(t.Turns, t.open)
+		t.Turns, t.Timeline, t.reply = append(t.Turns, t.open), append(t.Timeline, t.open), nil
 	case typeTurnEnd:
 		var logged row[turnEndData]
-		if t.open != nil && r.Decode(event, &logged) {
-			t.open.End = &logged.Data.Reason
+		if t.abandon(); t.open != nil && r.Decode(event, &logged) {
+			t.open.End, t.open.Ended = &logged.Data.Reason, event.time()
 		}
 		t.open, t.given = nil, nil
 	case typeEndSeed:
 		if t.Header.IsSeeded && field("inherited").Bool() {
-			for _, turn := range t.Turns {
-				turn.Inherited = true
-			}
+			t.inherit()
 		}
 	case typeRequest:
 		t.latest.Model, t.latest.Effort = field("header.config.model").Str, llm.Effort(field("header.config.reasoningEffort").Str)
@@ -119,46 +150,47 @@ func (t *turnReader) follow(r *Reader, event Event) {
 	case "working-directory/change":
 		t.dir = field("cwd").Str
 	case "tool/code-dispatch", "tool/ptc-dispatch":
-		root := cmp.Or(field("rootCallId").Str, field("parentCallId").Str)
-		call := llm.ToolCall{Name: field("name").Str, Arguments: field("arguments").Raw}
-		t.nested[root] = append(t.nested[root], Result{
-			Call: call, Dir: t.dir, Text: field("content.0.text").Str, IsError: field("isError").Bool(),
-			Time: event.time(), Meta: field("meta").Raw,
-		})
+		t.addNested(event, field)
 	case typeUser, typeSteering:
 		t.addMessage(r, event, llm.User)
 	case typeAssistant:
-		if !field("interrupted").Bool() {
-			t.addMessage(r, event, llm.Assistant)
-		}
+		t.addMessage(r, event, llm.Assistant)
 	case typeResult:
 		t.addMessage(r, event, llm.Tool)
 	}
 }
 
-func (e Event) time() int64 { return gjson.GetBytes(e.Row, "time").Int() }
+func (e Event) time() int64 { return e.at }
 
 func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
-	var logged row[messageData]
+	var logged row[struct {
+		messageData
+		Interrupted bool `json:"interrupted"`
+	}]
 	if !r.Decode(event, &logged) || replaces(logged.SurfaceOp) {
 		return
 	}
 	t.messages++
 	message, by := logged.Data.decode(role)
-	if role == llm.User {
-		t.give(message)
-	}
-	if t.open == nil {
-		return
-	}
-	if !(node{Message: message}).empty() {
-		t.open.Messages = append(t.open.Messages, message)
-	}
+	attachments := attachmentsIn(cmp.Or(logged.Data.Wrapped, &logged.Data.message).Content)
 	switch role {
+	case llm.User:
+		said := t.moment(Said, event)
+		said.Message, said.Attachments, t.asked = message, attachments, said.Ended
+		t.note(said)
+		t.give(message)
 	case llm.Assistant:
-		t.addReply(llm.Reply{Message: message, Usage: statedUsage(event)}, by)
-	case llm.Tool:
-		t.addResult(message, event)
+		t.reply = t.noteReply(event, message, by)
+		if t.reply.Attachments = attachments; logged.Data.Interrupted {
+			t.reply.Failure = "the reply was interrupted"
+			return
+		}
+		t.addStep(t.reply, by)
+	default:
+		t.addResult(message, attachments, event)
+	}
+	if t.open != nil && !(node{Message: message}).empty() {
+		t.open.Messages = append(t.open.Messages, message)
 	}
 }
 
@@ -172,31 +204,48 @@ func (t *turnReader) give(message llm.Message) {
 	}
 }
 
-func (t *turnReader) addReply(reply llm.Reply, by author) {
+func (t *turnReader) addStep(reply *Moment, by author) {
 	turn := t.open
+	if turn == nil {
+		return
+	}
 	if len(turn.Steps) == 0 {
 		turn.ByDshkit, turn.ReadOnly = t.latest.ByDshkit, t.latest.ReadOnly
 		turn.Model, turn.Effort = cmp.Or(t.latest.Model, by.Model), t.latest.Effort
 	}
-	turn.Steps = append(turn.Steps, &Step{Given: t.given, Reply: reply, Results: make([]*Result, len(reply.Message.Calls))})
+	turn.Steps = append(turn.Steps, &Step{Given: t.given, Reply: llm.Reply{Message: reply.Message, Usage: reply.Usage}, Results: reply.Results})
 	t.given = nil
 }
 
-func (t *turnReader) addResult(message llm.Message, event Event) {
-	if len(t.open.Steps) == 0 {
-		return
+func (t *turnReader) addResult(message llm.Message, attachments []Attachment, event Event) {
+	id, about := message.CallID, gjson.GetManyBytes(event.Row, "data.error.code", "data.meta")
+	result := &Result{
+		Call: llm.ToolCall{ID: id}, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: about[0].Str,
+		Started: t.called[id], Time: event.time(), Meta: about[1].Raw, Attachments: attachments, Nested: t.nested[id],
 	}
-	step := t.open.Steps[len(t.open.Steps)-1]
-	for i, call := range step.Reply.Message.Calls {
-		if call.ID == message.CallID && step.Results[i] == nil {
-			step.Results[i] = &Result{
-				Call: call, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: gjson.GetBytes(event.Row, "data.error.code").Str,
-				Time: event.time(), Meta: gjson.GetBytes(event.Row, "data.meta").Raw, Nested: t.nested[call.ID],
-			}
-			delete(t.nested, call.ID)
+	delete(t.nested, id)
+	delete(t.called, id)
+	for i, call := range valueOf(t.reply).Message.Calls {
+		if call.ID == id && t.reply.Results[i] == nil {
+			result.Call, t.reply.Results[i] = call, result
 			return
 		}
 	}
+	stray := t.moment(Stray, event)
+	stray.Results = []*Result{result}
+	t.note(stray)
+}
+
+func (t *turnReader) addNested(event Event, field func(string) gjson.Result) {
+	var content []block
+	_ = json.Unmarshal([]byte(field("content").Raw), &content, core.LenientJSON()) // a call need give none
+	var output llm.Message
+	addBlocks(&output, content)
+	root := cmp.Or(field("rootCallId").Str, field("parentCallId").Str)
+	t.nested[root] = append(t.nested[root], Result{
+		Call: llm.ToolCall{Name: field("name").Str, Arguments: field("arguments").Raw}, Dir: t.dir, Text: output.Text, IsError: field("isError").Bool(),
+		Started: t.called[field("subCallId").Str], Time: event.time(), Meta: field("meta").Raw, Attachments: attachmentsIn(content),
+	})
 }
 
 // Err undoes ReasonOf, as far as a log allows. An ending that only dsh knows has its kind as its code.
