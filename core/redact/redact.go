@@ -11,7 +11,7 @@ import (
 	"dshkit/core"
 )
 
-// A Redactor finds secrets in text. It is safe for concurrent use.
+// A Redactor finds secrets in text. It is safe for concurrent use. A nil one replaces nothing.
 type Redactor struct {
 	// Rules are filed under a hash of their first three bytes. Clean text meets only the bit set.
 	filed [1 << 16 / 8]byte
@@ -73,6 +73,9 @@ func (r *Redactor) Text(text string) string { return r.replace(text, false) }
 func (r *Redactor) Lines(text string) string { return r.replace(text, true) }
 
 func (r *Redactor) replace(text string, keepLines bool) string {
+	if r == nil {
+		return text
+	}
 	// Taking one secret out can lay bare another that was glued to it.
 	for findings := r.Find(text); len(findings) > 0; findings = r.Find(text) {
 		var redacted strings.Builder
