@@ -25,6 +25,20 @@ func TestAKilledExecutionIsUndoneOnlyByForce(t *testing.T) {
 	e.equal("code", e.git("undo", id).start().exits(3).result().Get("error.code").Str, "already_run")
 }
 
+func TestNoGitUndoUnderARun(t *testing.T) {
+	e := newExecutor(t)
+	e.git("execute", e.propose("git tag v1")).start().exits(0)
+	capture := e.git("undo")
+	capture.Args = []string{capture.Args[0], "review", "capture", "-C", e.repo.Dir, "--", "sh", "-c", "touch busy; while [ -e busy ]; do sleep 0.02; done"}
+	capture.start()
+	eventually(t, func() bool { return e.repo.Exists("busy") })
+	e.equal("code", e.git("undo").start().exits(3).result().Get("error.code").Str, "locked")
+	e.repo.Git("clean", "-fq")
+	capture.exits(0)
+	e.git("undo").start().exits(0)
+	e.equal("tags", e.repo.Git("tag"), "")
+}
+
 // A git in PATH kills the undo at its first call of each command that writes.
 func TestAKilledUndoIsFinishedByTheNext(t *testing.T) {
 	e := newExecutor(t)

@@ -49,7 +49,9 @@ func deskOf(in *invocation) (proposal.Desk, error) {
 		return proposal.Desk{}, err
 	}
 	settings, err := in.settings()
-	return proposal.Desk{Repo: repo, Store: proposal.Store{Home: settings.Home}, Keep: retentionOf(settings), Now: in.env.Now}, err
+	return proposal.Desk{
+		Repo: repo, Store: proposal.Store{Home: settings.Home}, Keep: retentionOf(settings), Now: in.env.Now, Outputs: redirectedOutputs(in.env),
+	}, err
 }
 
 func executeProposal(in *invocation) (report, error) {

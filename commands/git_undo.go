@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"dshkit/core"
+	"dshkit/core/change"
 	"dshkit/core/gitexec"
 	"dshkit/git/proposal"
 	"dshkit/git/rewind"
@@ -51,13 +52,19 @@ func undoExecution(in *invocation) (report, error) {
 	}
 	defer unlock()
 	id, err := executionToUndo(store, repo, operands)
-	if err == nil && in.flags.Bool("force") {
-		err = rewind.SealKilled(in.ctx, repo, settings.Home, id)
-	}
 	if err != nil {
 		return nil, err
 	}
-	undone, err := rewind.Undo(in.ctx, repo, settings.Home, id)
+	var undone rewind.Undone
+	err = change.NewStore(settings.Home).WhileIdle(in.ctx, repo.Root, func() (err error) {
+		if in.flags.Bool("force") {
+			err = rewind.SealKilled(in.ctx, repo, settings.Home, id)
+		}
+		if err == nil {
+			undone, err = rewind.Undo(in.ctx, repo, settings.Home, id)
+		}
+		return err
+	})
 	if core.HasCode(err, core.AlreadyRun) {
 		_ = store.MarkUndone(id) // in case the undo was killed just before this
 	}

@@ -60,6 +60,9 @@ func (s side) isBlob() bool { return s.mode.IsFile() }
 
 type pair struct{ before, after side }
 
+// maxShownSize bounds the content that is read for one commit.
+const maxShownSize = 256 << 20
+
 func changedFiles(ctx context.Context, repo *gitexec.Repo, commit Commit) ([]change.FileDetail, error) {
 	args := []string{"diff-tree", "-r", "-z", "--root", "--no-commit-id", "--find-renames", "--ignore-submodules=none"}
 	out, err := repo.Read(ctx, slices.Concat(args, commit.Parents[:min(len(commit.Parents), 1)], []string{commit.ID, "--"})...)
@@ -67,7 +70,15 @@ func changedFiles(ctx context.Context, repo *gitexec.Repo, commit Commit) ([]cha
 		return nil, err
 	}
 	pairs := parsePairs(string(out))
-	blobs, err := readBlobs(ctx, repo, pairs)
+	var ids []string
+	for _, p := range pairs {
+		for _, s := range []side{p.before, p.after} {
+			if s.isBlob() {
+				ids = append(ids, s.id)
+			}
+		}
+	}
+	blobs, err := repo.Blobs(ctx, ids, change.MaxFileSize, maxShownSize)
 	if err != nil {
 		return nil, err
 	}

@@ -127,13 +127,12 @@ func exists(dir, name string) bool {
 }
 
 func readRemotes(ctx context.Context, repo *gitexec.Repo) ([]Remote, error) {
-	out, err := repo.Read(ctx, "config", "--null", "--list")
+	settings, err := repo.Settings(ctx)
 	var remotes []Remote
-	for entry := range strings.SplitSeq(string(out), "\x00") {
-		key, url, _ := strings.Cut(entry, "\n")
-		name, isRemote := strings.CutPrefix(key, "remote.")
+	for _, setting := range settings {
+		name, isRemote := strings.CutPrefix(setting.Key, "remote.")
 		if name, isURL := strings.CutSuffix(name, ".url"); isRemote && isURL {
-			remotes = append(remotes, Remote{Name: name, URL: repo.Redact(url)})
+			remotes = append(remotes, Remote{Name: name, URL: repo.Redact(setting.Value)})
 		}
 	}
 	return remotes, err

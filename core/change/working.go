@@ -49,6 +49,19 @@ func (s *Store) deciding(ctx context.Context, work func() error) error {
 	return work()
 }
 
+// WhileIdle runs work while no run begins. It is core.Locked if one is working in dir.
+func (s *Store) WhileIdle(ctx context.Context, dir string, work func() error) error {
+	if err := os.MkdirAll(s.path(workingDir), core.PrivateDir); err != nil {
+		return storeError(err)
+	}
+	return s.deciding(ctx, func() error {
+		if err := s.checkIdle(dir); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
 // busyFolders lists where runs are working, and clears away the signs of killed
 // ones. The caller holds the gate.
 func (s *Store) busyFolders() (folders []string) {

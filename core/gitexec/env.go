@@ -38,15 +38,12 @@ func misleads(name string) bool {
 	}, name))
 }
 
-// A setting is a key of git's configuration with a value.
-type setting struct{ key, value string }
-
 // asVariables adds settings to those that vars carries. Unlike -c, this takes a key with "=" in it.
-func asVariables(vars core.Vars, settings []setting) []string {
+func asVariables(vars core.Vars, settings []Setting) []string {
 	count, _ := strconv.Atoi(vars.Get("GIT_CONFIG_COUNT"))
 	var pairs []string
 	for _, s := range settings {
-		pairs = append(pairs, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, s.value))
+		pairs = append(pairs, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, s.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, s.Value))
 		count++
 	}
 	return append(pairs, fmt.Sprint("GIT_CONFIG_COUNT=", count))

@@ -83,6 +83,13 @@ func Open(ctx context.Context, dir string, vars core.Vars) (*Repo, error) {
 	return r, nil
 }
 
+// WithGitDir is the same working files under another git directory, which shares nothing.
+func (r *Repo) WithGitDir(dir string) *Repo {
+	other := *r
+	other.GitDir, other.CommonDir, other.vars = dir, dir, r.vars.With("GIT_DIR="+dir, "GIT_WORK_TREE="+r.Root)
+	return &other
+}
+
 // Read runs an inert call at Root and returns its stdout. A non-zero exit is an error.
 func (r *Repo) Read(ctx context.Context, args ...string) ([]byte, error) {
 	return r.Output(ctx, Call{Args: args, Inert: true})

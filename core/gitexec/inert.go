@@ -42,15 +42,15 @@ func (r *Repo) disarm(ctx context.Context, call Call) (Call, error) {
 
 // mayConnect is false where a connection would be a side effect, as when a partial clone
 // fetches what it lacks, or where no option can replace the remote's own upload-pack.
-func mayConnect(subcommand string, settings []setting) bool {
+func mayConnect(subcommand string, settings []Setting) bool {
 	if subcommand == "remote" {
-		return !slices.ContainsFunc(settings, func(s setting) bool { return strings.HasSuffix(s.key, ".uploadpack") })
+		return !slices.ContainsFunc(settings, func(s Setting) bool { return strings.HasSuffix(s.Key, ".uploadpack") })
 	}
 	return subcommand == "clone" || subcommand == "fetch" || subcommand == "ls-remote"
 }
 
-func alwaysOff() []setting {
-	return []setting{
+func alwaysOff() []Setting {
+	return []Setting{
 		{"core.fsmonitor", "false"}, {"core.hooksPath", os.DevNull}, {"core.alternateRefsCommand", "true"},
 		{"diff.autoRefreshIndex", "false"}, {"diff.external", ""}, {"diff.submodule", "short"},
 		{"gc.auto", "0"}, {"maintenance.auto", "false"},
@@ -65,7 +65,7 @@ func inertOptions(subcommand string) []string {
 	case "diff", "log", "show":
 		return []string{"--no-ext-diff", "--no-textconv"}
 	case "fetch", "ls-remote":
-		return []string{"--upload-pack=git-upload-pack"} // of this setting the first value wins, not the last
+		return []string{"--upload-pack=git-upload-pack"} // of this Setting the first value wins, not the last
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func staysOutOfSubmodules(subcommand string) bool {
 
 // namedPrograms switches off the programs whose keys hold a name of the user's choosing.
 // The arguments of site are git's own options, which come before a subcommand.
-func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool) ([]setting, error) {
+func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool) ([]Setting, error) {
 	ask := func(args ...string) ([]byte, error) {
 		return r.Output(ctx, Call{Args: slices.Concat(site.Args, args), Dir: site.Dir, Env: site.Env})
 	}
@@ -89,7 +89,7 @@ func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool
 	if err != nil {
 		return nil, err
 	}
-	var settings []setting
+	var settings []Setting
 	for key := range strings.SplitSeq(string(keys), "\x00") {
 		settings = append(settings, switchOff(key)...)
 	}
@@ -98,7 +98,7 @@ func (r *Repo) namedPrograms(ctx context.Context, site Call, withSubmodules bool
 	}
 	index, err := ask("-c", "core.fsmonitor=false", "ls-files", "-z", "--stage", "--", ":/")
 	for _, dir := range checkedOutSubmodules(r.dir(site), index) {
-		inner, err := r.namedPrograms(ctx, Call{Dir: dir, Env: []string{"GIT_DIR=.git"}}, true)
+		inner, err := r.namedPrograms(ctx, Call{Dir: dir, Env: []string{"GIT_DIR=.git", "GIT_WORK_TREE=."}}, true)
 		if err != nil && !core.HasCode(err, core.GitFailed) { // a broken one is for the call itself to report
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func checkedOutSubmodules(dir string, index []byte) (dirs []string) {
 }
 
 // switchOff gives the settings that undo key, if it names a program.
-func switchOff(key string) []setting {
+func switchOff(key string) []Setting {
 	section, _, _ := strings.Cut(key, ".")
 	last := strings.LastIndexByte(key, '.')
 	if last <= len(section) {
@@ -133,17 +133,17 @@ func switchOff(key string) []setting {
 	prefix := key[:last+1]
 	switch section + key[last:] {
 	case "filter.clean", "filter.smudge", "filter.process":
-		return []setting{{key, ""}, {prefix + "required", "false"}}
+		return []Setting{{key, ""}, {prefix + "required", "false"}}
 	case "diff.command":
-		return []setting{{key, ""}}
+		return []Setting{{key, ""}}
 	case "diff.textconv":
-		return []setting{{key, "cat"}, {prefix + "cachetextconv", "false"}}
+		return []Setting{{key, "cat"}, {prefix + "cachetextconv", "false"}}
 	case "merge.driver":
-		return []setting{{key, "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"}}
+		return []Setting{{key, "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B"}}
 	case "remote.uploadpack":
-		return []setting{{key, "git-upload-pack"}}
+		return []Setting{{key, "git-upload-pack"}}
 	case "hook.command":
-		return []setting{{prefix + "enabled", "false"}}
+		return []Setting{{prefix + "enabled", "false"}}
 	}
 	return nil
 }

@@ -1,10 +1,9 @@
 package conflict
 
 import (
-	"bytes"
 	"context"
 	"io/fs"
-	"strconv"
+	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -103,33 +102,17 @@ func commitAt(ctx context.Context, repo *gitexec.Repo, name string) (commit *Com
 
 // readBlobs passes over what is too large to be worked on here.
 func readBlobs(ctx context.Context, repo *gitexec.Repo, sides []*Side) error {
-	ask := func(option string, sides []*Side) ([]byte, error) {
-		var ids []byte
-		for _, side := range sides {
-			ids = append(ids, side.ID+"\n"...)
-		}
-		return repo.Output(ctx, gitexec.Call{Args: []string{"cat-file", option + "=%(objectsize)"}, Stdin: ids, Inert: true})
+	var ids []string
+	for _, side := range sides {
+		ids = append(ids, side.ID)
 	}
-	answers, err := ask("--batch-check", sides)
+	blobs, err := repo.Blobs(ctx, ids, change.MaxFileSize, math.MaxInt)
 	if err != nil {
 		return err
 	}
-	var wanted []*Side
-	var sizes []int
-	for i, answer := range strings.Split(string(answers), "\n")[:len(sides)] {
-		if size, err := strconv.Atoi(answer); err == nil && size <= change.MaxFileSize {
-			wanted, sizes = append(wanted, sides[i]), append(sizes, size)
-		}
-	}
-	rest, err := ask("--batch", wanted)
-	if err != nil {
-		return err
-	}
-	for i, side := range wanted {
-		_, rest, _ = bytes.Cut(rest, []byte("\n"))
-		data := rest[:sizes[i]]
-		rest = rest[sizes[i]+1:]
-		if side.Binary = change.IsBinary(data); side.Binary {
+	for _, side := range sides {
+		data, read := blobs[side.ID]
+		if side.Binary = change.IsBinary(data); side.Binary || !read {
 			continue
 		}
 		if side.content = string(data); len(data) <= maxText && utf8.Valid(data) {

@@ -30,8 +30,8 @@ func overwrittenIgnored(ctx context.Context, repo *gitexec.Repo, c Command) ([]s
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range records(arriving) {
-			if found := obstacle(repo.Root, name); found != "" {
+		for _, name := range gitexec.Records(arriving) {
+			if found := Obstacle(repo.Root, name); found != "" {
 				obstacles = append(obstacles, ":(literal)"+found)
 			}
 		}
@@ -44,7 +44,7 @@ func overwrittenIgnored(ctx context.Context, repo *gitexec.Repo, c Command) ([]s
 		if err != nil {
 			return nil, err
 		}
-		ignored = append(ignored, records(listed)...)
+		ignored = append(ignored, gitexec.Records(listed)...)
 	}
 	return ignored, nil
 }
@@ -57,13 +57,40 @@ func (c Command) incoming() []string {
 	case c.is("switch", "checkout") && c.Has("no-overwrite-ignore"), c.is("checkout") && c.checksOutPaths():
 		return nil
 	case c.is("pull") && len(operands) > 1:
-		return []string{"refs/remotes/" + operands[0] + "/" + operands[1]}
+		return []string{"refs/remotes/" + operands[0] + "/" + operands[1], "FETCH_HEAD"}
+	case c.is("pull") && len(operands) == 1:
+		return []string{"@{upstream}", "FETCH_HEAD"}
 	case c.is("pull"), c.is("merge") && len(operands) == 0 && !c.Has("abort", "continue", "quit"):
 		return []string{"@{upstream}"}
 	case c.is("switch", "checkout", "merge", "cherry-pick"):
 		return operands
 	}
 	return nil
+}
+
+// FetchAhead gives the arguments of a fetch that brings in the commits of a pull, so that what
+// they would overwrite is known in time. Any other command has none.
+func (c Command) FetchAhead() []string {
+	if !c.is("pull") || c.Has("dry-run") {
+		return nil
+	}
+	args := []string{"fetch", "--no-tags", "--no-recurse-submodules"}
+	for _, option := range c.Options {
+		switch option.Name {
+		case "quiet", "prune", "no-prune", "force", "ipv4", "ipv6", "update-shallow":
+			args = append(args, "--"+option.Name)
+		case "depth", "shallow-since", "shallow-exclude", "server-option", "refmap":
+			args = append(args, "--"+option.Name+"="+option.Value)
+		}
+	}
+	args = append(args, "--")
+	for i, operand := range c.AllOperands() {
+		if i > 0 {
+			operand, _, _ = strings.Cut(operand, ":") // a destination is for the pull to write
+		}
+		args = append(args, operand)
+	}
+	return args
 }
 
 // resolve finds the commit that a command means by a word. It is empty if there is none.
@@ -89,8 +116,8 @@ func resolve(ctx context.Context, repo *gitexec.Repo, c Command, revision string
 	return strings.TrimSpace(string(guessed)), err
 }
 
-// obstacle is what must go for a file to be written: whatever has its name, or a file in place of one of its folders.
-func obstacle(root, name string) string {
+// Obstacle is what must go for a file to be written: whatever has its name, or a file in place of one of its folders.
+func Obstacle(root, name string) string {
 	for at := name; at != "."; at = path.Dir(at) {
 		info, err := os.Lstat(filepath.Join(root, at))
 		switch {

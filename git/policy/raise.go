@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"dshkit/core/gitexec"
 )
@@ -78,9 +77,4 @@ func stateHazards(ctx context.Context, repo *gitexec.Repo, c Command) ([]string,
 		reasons = append(reasons, "overwrites ignored files, which git does without asking: "+someOf(overwritten))
 	}
 	return reasons, err
-}
-
-// records splits the output of a command that was given -z.
-func records(output []byte) []string {
-	return strings.FieldsFunc(string(output), func(r rune) bool { return r == 0 })
 }

@@ -11,34 +11,26 @@ import (
 
 // settings is git's configuration, and the branch that selects from it.
 type settings struct {
-	entries []setting // the last for a key wins
-	branch  string    // empty if HEAD is detached
+	entries []gitexec.Setting // the last for a key wins
+	branch  string            // empty if HEAD is detached
 }
 
 type setting struct{ key, value string }
 
 func readSettings(ctx context.Context, repo *gitexec.Repo) (settings, error) {
-	listed, err := repo.Read(ctx, "config", "--list", "-z")
+	listed, err := repo.Settings(ctx)
 	if err != nil {
 		return settings{}, err
 	}
 	branch, err := repo.Read(ctx, "branch", "--show-current")
-	s := settings{branch: strings.TrimSpace(string(branch))}
-	for _, entry := range records(listed) {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if !hasValue {
-			value = "true"
-		}
-		s.entries = append(s.entries, setting{key, value})
-	}
-	return s, err
+	return settings{listed, strings.TrimSpace(string(branch))}, err
 }
 
 func (s settings) all(key string) []string {
 	var values []string
 	for _, entry := range s.entries {
-		if entry.key == key {
-			values = append(values, entry.value)
+		if entry.Key == key {
+			values = append(values, entry.Value)
 		}
 	}
 	return values
@@ -59,7 +51,7 @@ func (s setting) isOn() bool { return s.value != "" && !isFalse(s.value) }
 func (s settings) remotes() []string {
 	var names []string
 	for _, entry := range s.entries {
-		if rest, found := strings.CutPrefix(entry.key, "remote."); found && strings.Contains(rest, ".") {
+		if rest, found := strings.CutPrefix(entry.Key, "remote."); found && strings.Contains(rest, ".") {
 			names = append(names, rest[:strings.LastIndexByte(rest, '.')])
 		}
 	}
@@ -112,6 +104,29 @@ func (s settings) defaultRemote(keys ...string) string {
 		fallback = remotes[0]
 	}
 	return cmp.Or(s.first(keys...).value, fallback)
+}
+
+// SpelledOut gives a push that names no ref the remote, refspecs and options that the settings imply.
+// Any other command stays as it is.
+func SpelledOut(ctx context.Context, repo *gitexec.Repo, c Command) (Command, error) {
+	if !c.is("push") {
+		return c, nil
+	}
+	s, err := readSettings(ctx, repo)
+	remote := s.remotesOf(c)[0]
+	implied := s.all("remote." + remote + ".push")
+	if len(implied) == 0 && s.first("push.default").value == "matching" {
+		implied = []string{":"}
+	}
+	if len(c.refspecs()) == 0 && len(implied) > 0 {
+		c.Operands, c.AfterDash = append([]string{remote}, implied...), nil
+	}
+	for option, key := range map[string]string{"mirror": "remote." + remote + ".mirror", "follow-tags": "push.followtags"} {
+		if s.first(key).isOn() {
+			c.Options = append(slices.Clip(c.Options), Option{Name: option})
+		}
+	}
+	return c, err
 }
 
 func (s settings) pushHazards(c Command, remote string) []hazard {

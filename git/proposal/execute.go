@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -95,7 +96,7 @@ func (d Desk) recheck(ctx context.Context, id string) (*Proposal, []policy.Verdi
 	if err != nil {
 		return vetted, nil, err
 	}
-	now, _, err := readPremises(ctx, d.Repo, verdicts)
+	now, _, err := readPremises(ctx, d.Repo, verdicts, slices.Concat(p.outputs, d.Outputs))
 	if err != nil {
 		return p, nil, err
 	}
@@ -131,7 +132,7 @@ func (d Desk) runOnce(ctx context.Context, p *Proposal, verdicts []policy.Verdic
 		return err
 	}
 
-	failed, err := d.runSteps(ctx, p, verdicts, options)
+	failed, err := d.runSteps(ctx, p, point, verdicts, options)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windUpTime)
 	defer cancel()
@@ -163,26 +164,49 @@ func (d Desk) saveForUndo(ctx context.Context, p *Proposal, verdicts []policy.Ve
 	return point, point.Start(p.ID)
 }
 
-// errRiskRose stops an execution whose earlier steps have made the next one riskier than was allowed.
-var errRiskRose = errors.New("the steps before it have raised its risk")
+// errRiskRose stops an execution whose earlier steps, or fetched commits, have made the next step riskier than was allowed.
+var errRiskRose = errors.New("its risk has risen since the execution began")
 
-func (d Desk) runSteps(ctx context.Context, p *Proposal, verdicts []policy.Verdict, options Options) (failed int, err error) {
+func (d Desk) runSteps(ctx context.Context, p *Proposal, point *rewind.Point, verdicts []policy.Verdict, options Options) (failed int, err error) {
 	ctx, cancel := within(ctx, options.Timeout)
 	defer cancel()
 	for i, verdict := range verdicts {
-		if i > 0 {
-			if verdict, err = policy.Raise(ctx, d.Repo, policy.Check(p.Steps[i].Command)); err != nil {
+		step, fetch := &p.Steps[i], verdict.FetchAhead()
+		if fetch != nil {
+			if err := d.runStep(ctx, step, policy.Verdict{Risk: verdict.Risk, Args: fetch}); err != nil {
 				return i, err
 			}
-			if p.note(i, verdict); verdict.Risk == policy.Reject || verdict.Risk == policy.High && !options.Confirmed {
-				return i, core.Errorf(core.GitFailed, "%w", errRiskRose)
+			step.ExitCode = nil
+		}
+		if i > 0 || fetch != nil {
+			if verdict, err = d.reassess(ctx, p, i, point, options); err != nil {
+				return i, err
 			}
 		}
-		if err := d.runStep(ctx, &p.Steps[i], verdict); err != nil {
+		if err := d.runStep(ctx, step, verdict); err != nil {
 			return i, err
 		}
 	}
 	return 0, nil
+}
+
+// reassess judges a step by the repository as the execution has left it so far, and saves what that puts at risk.
+func (d Desk) reassess(ctx context.Context, p *Proposal, i int, point *rewind.Point, options Options) (policy.Verdict, error) {
+	verdict, err := policy.Raise(ctx, d.Repo, policy.Check(p.Steps[i].Command))
+	if err != nil {
+		return verdict, err
+	}
+	if p.note(i, verdict); verdict.Risk == policy.Reject || verdict.Risk == policy.High && !options.Confirmed {
+		return verdict, core.Errorf(core.GitFailed, "%w: %s", errRiskRose, strings.Join(verdict.Reasons, "; "))
+	}
+	if point == nil {
+		return verdict, nil
+	}
+	unsaved, err := point.Widen(ctx, verdict)
+	if len(unsaved) > 0 {
+		err = core.Errorf(core.GitFailed, "%w: it would overwrite what is too large to save: %s", errRiskRose, strings.Join(unsaved, ", "))
+	}
+	return verdict, err
 }
 
 func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
@@ -191,7 +215,8 @@ func within(ctx context.Context, limit time.Duration) (context.Context, context.
 
 func (d Desk) runStep(ctx context.Context, step *Step, verdict policy.Verdict) error {
 	out, err := d.Repo.Run(ctx, gitexec.Call{Args: verdict.Args, Inert: verdict.Risk == policy.Safe})
-	step.Stdout, step.Stderr = shorten(d.Repo.Redact(string(out.Stdout)), maxOutput), shorten(d.Repo.Redact(string(out.Stderr)), maxOutput)
+	step.Stdout = shorten(step.Stdout+d.Repo.Redact(string(out.Stdout)), maxOutput)
+	step.Stderr = shorten(step.Stderr+d.Repo.Redact(string(out.Stderr)), maxOutput)
 	if err != nil {
 		return err
 	}

@@ -133,13 +133,12 @@ func needsOfPush(step policy.Verdict) needs {
 	operands := step.AllOperands()
 	refspecs := operands[min(1, len(operands)):]
 	n := needs{head: len(refspecs) == 0 || slices.Contains(refspecs, "HEAD"), revisions: refspecs}
-	many := func(refspec string) bool {
-		return strings.Contains(refspec, "*") || strings.TrimPrefix(refspec, "+") == ":"
-	}
-	if step.Has("all", "branches", "mirror", "prune") || slices.ContainsFunc(refspecs, many) {
+	patterns := slices.ContainsFunc(refspecs, func(refspec string) bool { return strings.Contains(refspec, "*") })
+	matching := slices.Contains(refspecs, ":") || slices.Contains(refspecs, "+:")
+	if step.Has("all", "branches", "mirror", "prune") || patterns || matching {
 		n.refs = append(n.refs, "refs/heads")
 	}
-	if step.Has("tags", "follow-tags", "mirror") || slices.ContainsFunc(refspecs, many) {
+	if step.Has("tags", "follow-tags", "mirror") || patterns {
 		n.refs = append(n.refs, "refs/tags")
 	}
 	if step.Risk < policy.High {

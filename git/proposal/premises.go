@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"dshkit/core"
 	"dshkit/core/gitexec"
 	"dshkit/git/policy"
 )
@@ -35,17 +34,22 @@ type probe func(ctx context.Context, to io.Writer) error
 
 // A survey collects the probes that some steps call for.
 type survey struct {
-	repo   *gitexec.Repo
-	probes map[string]probe
-	hooks  []string
+	repo    *gitexec.Repo
+	probes  map[string]probe
+	hooks   []string
+	outputs []string // of dshkit itself, and so no premise
 }
 
 // readPremises also names the hooks that are installed. Steps that only read depend on nothing.
-func readPremises(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) (premises, []string, error) {
-	s := &survey{repo: repo, probes: map[string]probe{}}
+func readPremises(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict, outputs []string) (premises, []string, error) {
+	s := &survey{repo: repo, probes: map[string]probe{}, outputs: outputs}
 	for i, step := range steps {
 		if step.Risk > policy.Safe {
 			s.probes["git's configuration"], s.probes["the hooks"] = s.config(steps), s.hookFiles
+			var err error
+			if step.Command, err = policy.SpelledOut(ctx, repo, step.Command); err != nil {
+				return nil, nil, err
+			}
 			s.add(i+1, needsOf(step))
 		}
 	}
@@ -127,9 +131,10 @@ func (s *survey) workingFiles(n needs) probe {
 	}
 	return func(ctx context.Context, to io.Writer) error {
 		out, err := s.repo.Read(ctx, slices.Concat(args, []string{"--"}, n.paths)...)
-		for entry := range strings.FieldsFuncSeq(string(out), isNUL) {
+		for _, entry := range gitexec.Records(out) {
 			kind, path := entry[1], filepath.Join(s.repo.Root, entry[3:])
 			switch {
+			case slices.Contains(s.outputs, path):
 			case kind == '!':
 				describeFile(to, path, 0) // there may be gigabytes of them
 			case kind == '?' && n.untracked, kind != '?' && kind != ' ' && n.modified:
@@ -150,22 +155,23 @@ func (s *survey) inTheWay(commit string) probe {
 		if err != nil {
 			return err
 		}
-		return s.files(s.repo.Root, strings.FieldsFunc(string(out.Stdout), isNUL)...)(ctx, to)
+		return s.files(s.repo.Root, gitexec.Records(out.Stdout)...)(ctx, to)
 	}
 }
 
 // config is read as the steps will see it, not as an inert call does.
 func (s *survey) config(steps []policy.Verdict) probe {
 	return func(ctx context.Context, to io.Writer) error {
-		out, err := s.repo.Output(ctx, gitexec.Call{Args: []string{"config", "--null", "--list"}})
+		settings, err := s.repo.Settings(ctx)
 		if err != nil {
 			return err
 		}
 		branch, err := s.repo.Run(ctx, gitexec.Call{Args: []string{"symbolic-ref", "--quiet", "--short", "HEAD"}})
-		for entry := range strings.FieldsFuncSeq(string(out), isNUL) {
-			key, _, _ := strings.Cut(entry, "\n")
-			if slices.ContainsFunc(steps, func(step policy.Verdict) bool { return bearsOn(key, step, strings.TrimSpace(string(branch.Stdout))) }) {
-				_, _ = fmt.Fprintf(to, "%q", entry)
+		for _, setting := range settings {
+			if slices.ContainsFunc(steps, func(step policy.Verdict) bool {
+				return bearsOn(setting.Key, step, strings.TrimSpace(string(branch.Stdout)))
+			}) {
+				_, _ = fmt.Fprintf(to, "%q", setting)
 			}
 		}
 		return err
@@ -188,11 +194,10 @@ func bearsOn(key string, step policy.Verdict, branch string) bool {
 }
 
 func (s *survey) hookFiles(ctx context.Context, to io.Writer) error {
-	out, err := s.repo.Output(ctx, gitexec.Call{Args: []string{"rev-parse", "--git-path", "hooks"}})
+	dir, err := s.repo.HooksDir(ctx)
 	if err != nil {
 		return err
 	}
-	dir := core.Resolve(s.repo.Root, strings.TrimSuffix(string(out), "\n"))
 	entries, _ := os.ReadDir(dir) // git runs none from a folder that it cannot find
 	for _, entry := range entries {
 		path, err := filepath.EvalSymlinks(filepath.Join(dir, entry.Name()))
@@ -229,5 +234,3 @@ func describeFile(to io.Writer, path string, limit int64) (isFolder bool) {
 	}
 	return info.IsDir()
 }
-
-func isNUL(r rune) bool { return r == 0 }

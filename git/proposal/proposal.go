@@ -48,6 +48,7 @@ type Proposal struct {
 	Recovery    *Proposal    `json:"recovery"`
 
 	premises premises
+	outputs  []string // left out of the premises
 }
 
 // Step is one command of a proposal.

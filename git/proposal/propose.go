@@ -26,6 +26,8 @@ type Desk struct {
 	Store Store
 	Keep  change.Retention // of what is saved for undo
 	Now   func() time.Time
+
+	Outputs []string // files that the caller is writing, such as its stdout
 }
 
 // Propose checks a draft against the policy and the repository, and stores it.
@@ -41,7 +43,8 @@ func (d Desk) Propose(ctx context.Context, draft Draft) (*Proposal, error) {
 	if err != nil {
 		return p, err
 	}
-	if p.premises, p.Hooks, err = readPremises(ctx, d.Repo, verdicts); err != nil {
+	p.outputs = d.Outputs
+	if p.premises, p.Hooks, err = readPremises(ctx, d.Repo, verdicts, p.outputs); err != nil {
 		return nil, err
 	}
 	if p.Risk == policy.High {

@@ -41,6 +41,7 @@ type record struct {
 	Format   int       `json:"format"`
 	Proposal *Proposal `json:"proposal"`
 	Premises premises  `json:"premises"`
+	Outputs  []string  `json:"outputs"`
 }
 
 func newID() string { return idPrefix + strings.ToLower(rand.Text()[:idLength]) }
@@ -94,12 +95,12 @@ func (s Store) read(id string) (*Proposal, error) {
 	case err != nil || stored.Proposal == nil || stored.Proposal.ID != id:
 		return nil, core.Errorf(core.Usage, "%s is damaged", s.path(id)).WithHint("propose it again")
 	}
-	stored.Proposal.premises = stored.Premises
+	stored.Proposal.premises, stored.Proposal.outputs = stored.Premises, stored.Outputs
 	return stored.Proposal, nil
 }
 
 func (s Store) save(p *Proposal) error {
-	data, err := json.Marshal(record{format, p, p.premises}, core.LenientJSON())
+	data, err := json.Marshal(record{format, p, p.premises, p.outputs}, core.LenientJSON())
 	if err == nil {
 		err = os.MkdirAll(s.dir(), core.PrivateDir)
 	}

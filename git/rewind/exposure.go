@@ -54,6 +54,19 @@ func assess(ctx context.Context, repo *gitexec.Repo, home string, steps []policy
 	return e, nil
 }
 
+// untrackedAtRisk lists the files that a step would overwrite and git has no copy of.
+func untrackedAtRisk(ctx context.Context, repo *gitexec.Repo, step policy.Verdict) ([]string, error) {
+	if step.Risk == policy.Safe || repo.Bare || !checksOut(step) {
+		return nil, nil
+	}
+	overwritten, err := overwrittenBy(ctx, repo, step)
+	if err != nil || len(overwritten) == 0 {
+		return nil, err
+	}
+	index, err := readEntries(ctx, repo, indexOf(repo))
+	return slices.DeleteFunc(sortedSet(overwritten), func(name string) bool { return index[name] != "" }), err
+}
+
 // checksOut reports whether a step can write or remove tracked files.
 func checksOut(step policy.Verdict) bool {
 	switch step.Subcommand {
@@ -79,9 +92,8 @@ func stashesAway(step policy.Verdict) bool {
 }
 
 func hasHook(ctx context.Context, repo *gitexec.Repo, name string) bool {
-	// An inert call would answer with the folder that switches hooks off.
-	out, _ := repo.Output(ctx, gitexec.Call{Args: []string{"rev-parse", "--path-format=absolute", "--git-path", "hooks/" + name}})
-	_, err := os.Stat(strings.TrimSuffix(string(out), "\n"))
+	dir, _ := repo.HooksDir(ctx)
+	_, err := os.Stat(filepath.Join(dir, name))
 	return err == nil
 }
 
@@ -170,7 +182,12 @@ func overwrittenBy(ctx context.Context, repo *gitexec.Repo, step policy.Verdict)
 		if err != nil && !core.HasCode(err, core.GitFailed) { // a bad pathspec is for the step to report
 			return nil, err
 		}
-		paths = append(paths, found...)
+		for _, name := range found {
+			paths = append(paths, name)
+			if obstacle := policy.Obstacle(repo.Root, name); obstacle != "" && obstacle != name {
+				paths = append(paths, obstacle)
+			}
+		}
 	}
 	return paths, nil
 }
@@ -193,6 +210,9 @@ func treesNamed(step policy.Verdict, now state) (trees []string) {
 	}
 	if step.Subcommand == "pull" || len(words) == 0 && slices.Contains([]string{"merge", "rebase"}, step.Subcommand) {
 		words = append(words, strings.TrimPrefix(now.branch(), "refs/heads/")) // for its likely upstream, below
+	}
+	if step.Subcommand == "pull" {
+		words = append(words, "FETCH_HEAD")
 	}
 	var revisions []string
 	for _, word := range words {

@@ -33,7 +33,7 @@ func (g plumbing) feed(ctx context.Context, stdin string, args ...string) (strin
 // list returns output that is separated by NULs.
 func (g plumbing) list(ctx context.Context, args ...string) ([]string, error) {
 	out, err := g.run(ctx, args...)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+	return gitexec.Records([]byte(out)), err
 }
 
 // resolve returns the ids of those names that stand for an object.

@@ -54,6 +54,7 @@ type Point struct {
 	Unsaved []string // paths that are at risk and cannot be saved
 
 	repo     *gitexec.Repo
+	home     string
 	store    *change.Store
 	tracker  *change.Tracker // until Seal
 	changeID string
@@ -71,7 +72,11 @@ func Save(ctx context.Context, repo *gitexec.Repo, home string, steps []policy.V
 	if err != nil {
 		return nil, err
 	}
-	p := &Point{Unsaved: risk.unsaved, repo: repo, store: storeIn(home).With(repo.Vars())}
+	return saveExposed(ctx, repo, home, steps, risk)
+}
+
+func saveExposed(ctx context.Context, repo *gitexec.Repo, home string, steps []policy.Verdict, risk exposure) (*Point, error) {
+	p := &Point{home: home, Unsaved: risk.unsaved, repo: repo, store: storeIn(home).With(repo.Vars())}
 	p.record = record{GitDir: repo.GitDir, Scope: scopeOf(steps), Unsaved: risk.unsaved, Beyond: beyondUndo(steps)}
 	p.tracker = p.store.Track(repo.Root, change.TrackOptions{Vars: repo.Vars(), Exclude: []string{home, repo.CommonDir}})
 	if err := p.save(ctx, risk); err != nil {
@@ -100,6 +105,17 @@ func (p *Point) save(ctx context.Context, risk exposure) (err error) {
 
 // Start files the point under the execution's id before its first step, so that a killed one can be undone too.
 func (p *Point) Start(id string) error { return p.enter(started, id) }
+
+// Widen saves what the next step would overwrite, which Save cannot know of commits that are
+// fetched or named later. It returns what is newly at risk and cannot be saved.
+func (p *Point) Widen(ctx context.Context, next policy.Verdict) (unsaved []string, err error) {
+	names, err := untrackedAtRisk(ctx, p.repo, next)
+	if err != nil || len(names) == 0 {
+		return nil, err
+	}
+	paths, unsaved := survey(p.repo.Root, p.home, names)
+	return slices.DeleteFunc(unsaved, func(name string) bool { return slices.Contains(p.Unsaved, name) }), p.tracker.Preserve(ctx, paths)
+}
 
 // Seal notes what the execution did, however it ended. It works even if ctx has ended.
 func (p *Point) Seal(ctx context.Context, id string) error {

@@ -48,11 +48,19 @@ func Rehearse(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) (
 		return r, err
 	}
 	defer func() { err = errors.Join(err, change.RemoveCopy(scratch)) }()
-	stage, err := setStage(ctx, repo, scratch)
+	inPlace := leaveFilesAlone(ctx, repo, steps)
+	stage, err := setStage(ctx, repo, scratch, inPlace)
 	if err != nil {
 		return r, err
 	}
-	point, err := Save(ctx, stage, filepath.Join(scratch, "home"), steps)
+	var risk exposure
+	home := filepath.Join(scratch, "home")
+	if !inPlace {
+		if risk, err = assess(ctx, stage, home, steps); err != nil {
+			return r, err
+		}
+	}
+	point, err := saveExposed(ctx, stage, home, steps, risk)
 	if err != nil {
 		return r, err
 	}
@@ -74,11 +82,24 @@ func whyNotRehearsed(step policy.Verdict) string {
 	return ""
 }
 
-// setStage copies the checkout, with the identity that conditional settings give the original.
-func setStage(ctx context.Context, repo *gitexec.Repo, scratch string) (*gitexec.Repo, error) {
-	if repo.Bare {
-		return nil, core.Errorf(core.Usage, "a dry run needs a checkout, and %s is bare", repo.Root).WithHint("work in a clone")
+// leaveFilesAlone is true only of steps known to write no working file, which can therefore read the real ones.
+func leaveFilesAlone(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) bool {
+	// The end of an operation may apply an autostash or a recorded resolution.
+	resolving, _ := os.ReadFile(filepath.Join(repo.GitDir, "MERGE_RR"))
+	if operation, err := readOperation(repo.GitDir); err != nil || len(operation)+len(resolving) > 0 {
+		return false
 	}
+	// In a sparse checkout even a plain reset can bring files in.
+	if sparse, _ := on(repo).run(ctx, "config", "--type=bool", "core.sparseCheckout"); sparse == "true\n" {
+		return false
+	}
+	known := []string{"add", "branch", "commit", "hash-object", "reflog", "remote", "reset", "restore", "rm", "stash", "tag"}
+	return !slices.ContainsFunc(steps, func(step policy.Verdict) bool {
+		return whyNotRehearsed(step) == "" && (checksOut(step) || step.Has("recurse-submodules") || !slices.Contains(known, step.Subcommand))
+	})
+}
+
+func copyCheckout(ctx context.Context, repo *gitexec.Repo, scratch string) (*gitexec.Repo, error) {
 	dir, err := change.Copy(ctx, repo.Root, filepath.Join(scratch, "copy"), change.CopyOptions{
 		Vars: repo.Vars(), Skip: func(abs string) bool { return abs == scratch },
 	})
@@ -92,9 +113,30 @@ func setStage(ctx context.Context, repo *gitexec.Repo, scratch string) (*gitexec
 	if want := tree.Resolve(dir); stage.Root != want || stage.CommonDir != filepath.Join(want, ".git") {
 		return nil, core.Errorf(core.Usage, "the settings of %s tie a copy to the original", repo.Root).WithHint("unset core.worktree, or work in a clone")
 	}
+	return stage, nil
+}
+
+// setStage copies the checkout, or if inPlace only its git directory, with the identity that conditional settings give the original.
+func setStage(ctx context.Context, repo *gitexec.Repo, scratch string, inPlace bool) (stage *gitexec.Repo, err error) {
+	switch {
+	case repo.Bare:
+		err = core.Errorf(core.Usage, "a dry run needs a checkout, and %s is bare", repo.Root).WithHint("work in a clone")
+	case inPlace:
+		stage = repo.WithGitDir(filepath.Join(scratch, ".git"))
+		err = change.CopyGitDir(ctx, repo.Root, stage.GitDir)
+	default:
+		stage, err = copyCheckout(ctx, repo, scratch)
+	}
+	if err != nil {
+		return nil, err
+	}
 	identity, _ := on(repo).list(ctx, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`) // it fails if there is none
 	// A copy keeps the sizes and times of files, and nothing else that the index knows them by.
-	for _, setting := range append(identity, "core.checkStat\nminimal", "core.trustCtime\nfalse") {
+	own := []string{"core.checkStat\nminimal", "core.trustCtime\nfalse"}
+	if inPlace {
+		own = []string{"submodule.recurse\nfalse"} // or a new branch could reach the real submodules
+	}
+	for _, setting := range append(identity, own...) {
 		key, value, _ := strings.Cut(setting, "\n")
 		if _, err := on(stage).run(ctx, "config", "--local", "--replace-all", key, value); err != nil {
 			return nil, err

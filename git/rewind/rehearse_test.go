@@ -1,6 +1,7 @@
 package rewind_test
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -94,4 +95,18 @@ func TestRehearsalStartsNoProgramAndContactsNoRemote(t *testing.T) {
 	if !cmp.Equal(before, contents(t, remote.Dir, "")) {
 		t.Error("the remote changed")
 	}
+}
+
+func TestRehearsalThatWritesNoFileCopiesNone(t *testing.T) {
+	b := newBench(t)
+	b.stash("old")
+	b.dirty()
+	b.foresees(outline{Refs: []string{"refs/heads/main", "refs/heads/side", "refs/tags/v1"}, Dropped: []string{"On main: old"}},
+		"add -A", "commit -m all", "tag v1", "branch -D side", "stash drop", "reset HEAD~2", "rm --cached a.txt")
+
+	// A checkout that is too large to copy.
+	b.Write("build/huge", "")
+	must(t, os.Truncate(b.Path("build/huge"), 21<<30))
+	_, err := rewind.Rehearse(t.Context(), b.Open(), verdicts(t, "commit -am all"))
+	must(t, err)
 }

@@ -132,15 +132,11 @@ func readLoneHead(ctx context.Context, repo *gitexec.Repo) (string, error) {
 }
 
 func readSettings(ctx context.Context, repo *gitexec.Repo, reach scope) (map[string]string, error) {
-	entries, err := on(repo).list(ctx, "config", "--local", "--null", "--list")
+	entries, err := repo.Settings(ctx, "--local")
 	settings := map[string]string{}
 	for _, entry := range entries {
-		key, value, valued := strings.Cut(entry, "\n")
-		if !valued {
-			value = "true"
-		}
-		if strings.HasPrefix(key, "branch.") || reach.EditsRemotes && strings.HasPrefix(key, "remote.") {
-			settings[key] += value + "\x00"
+		if strings.HasPrefix(entry.Key, "branch.") || reach.EditsRemotes && strings.HasPrefix(entry.Key, "remote.") {
+			settings[entry.Key] += entry.Value + "\x00"
 		}
 	}
 	return settings, err

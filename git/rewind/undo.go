@@ -95,7 +95,11 @@ func (p *Point) plan(ctx context.Context) (_ *plan, err error) {
 		if len(stale) > maxNamed {
 			stale = append(stale[:maxNamed], fmt.Sprintf("and %d more", len(stale)-maxNamed))
 		}
-		return nil, core.Errorf(core.Stale, "changed since: %s", strings.Join(stale, ", ")).WithHint(staleHint)
+		refusal := core.Errorf(core.Stale, "changed since: %s", strings.Join(stale, ", "))
+		if len(r.Before.Operation) == 0 && len(r.After.Operation) > 0 && len(pl.now.Operation) > 0 {
+			return nil, refusal.WithHint("nothing was changed; to give up the operation under way, and what is resolved in it, propose its --abort")
+		}
+		return nil, refusal.WithHint(staleHint)
 	}
 	return pl, p.checkObjects(ctx, slices.Concat(r.Roots, pl.indexBefore.blobs(pl.paths)))
 }
