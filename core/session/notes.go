@@ -42,6 +42,12 @@ func (h Homes) Annotate(ctx context.Context, path string, edit func(*Notes)) (En
 	return entry, err
 }
 
+// NotesOn returns what the user has said about a session.
+func (h Homes) NotesOn(id string) (Notes, error) {
+	all, err := h.readNotes()
+	return all[id], err
+}
+
 func (h Homes) notesPath() string { return filepath.Join(h.Own, "notes.json") }
 
 func (h Homes) readNotes() (map[string]Notes, error) {
