@@ -41,6 +41,20 @@ func dshRig(t *testing.T, turns ...llmtest.Turn) (r *rig, dsh []string) {
 	return r, []string{"--", filepath.Join(r.withPeer("dsh"), ".bin", "dsh"), "--profile", "headless", "Fix the failing test."}
 }
 
+func TestUsageLeavesOutWhatDshLoggedInAReplay(t *testing.T) {
+	r, dsh := dshRig(t, step(read("sum.sh")), done)
+	spent := func() string {
+		p := r.command("--jq", `.total | "\(.requests) \(.cost.amount != "0")"`)
+		p.Args[1] = "usage"
+		return strings.TrimSpace(p.start().exits(0).stdout.String())
+	}
+	file := r.path("../read.jsonl")
+	r.proxied(append([]string{"record", file}, dsh...)...)
+	r.equal("after recording", spent(), "2 true")
+	r.proxied(append([]string{"replay", file}, dsh...)...)
+	r.equal("after replaying", spent(), "2 true")
+}
+
 func TestProxyReplaysDshElsewhere(t *testing.T) {
 	shell := func(command string, more ...any) llmtest.Turn {
 		return step(call("bash", append([]any{"command", command, "description", "Run it"}, more...)...))
@@ -126,7 +140,11 @@ func TestProxyWithOfficialClients(t *testing.T) {
 
 			r.env = append(r.env, "TZ=Asia/Shanghai", "DEEPSEEK_API_KEY=")
 			replay := func(flags string) string {
-				return r.proxied(append(strings.Fields("replay c.jsonl --strict "+flags), program...)...).stdout.String()
+				replayed := r.proxied(append(strings.Fields("replay c.jsonl "+flags), program...)...)
+				// The date is in the user's message, so it is reported; nothing else may differ.
+				r.contains(replayed.stderr.String(), "drift: step 1: the request differs in messages[0].content")
+				r.equal("drifts", strings.Count(replayed.stderr.String(), "drift:"), 1)
+				return replayed.stdout.String()
 			}
 			r.equal("replay", replay(""), seen+"attempts: 2\n")
 			r.equal("replay with faults", replay("--fault 1:429 --fault 1:500 --fault 2:cut --fault 2:stall"), seen+"attempts: 6\n")
