@@ -8,12 +8,13 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/billing"
 	"dshkit/core/change"
 	"dshkit/core/redact"
 )
 
 // Provider is who answered, in the session log of a replayed run, so that it is never priced.
-const Provider = "dshkit-replay"
+const Provider = billing.ReplayProvider
 
 // StandIn plays a cassette in place of a run: the same answer, the same ending
 // and the same changes to the workspace.

@@ -10,6 +10,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/llm"
 )
 
 // The cassette of another program has a track for each kind of traffic: requests
@@ -48,6 +49,7 @@ type Playing interface {
 type Findings struct {
 	Served      int
 	TokensSaved int64
+	Reported    []llm.Usage  // by the HTTP replies served, which the program may log as its spending
 	Misses      []Divergence // in the order they happened, then the entries left unused
 	Drift       []Divergence // differences that fail only a strict replay
 }
@@ -56,6 +58,7 @@ type Findings struct {
 func (f *Findings) Add(other Findings) {
 	f.Served += other.Served
 	f.TokensSaved += other.TokensSaved
+	f.Reported = append(f.Reported, other.Reported...)
 	f.Misses = append(f.Misses, other.Misses...)
 	f.Drift = append(f.Drift, other.Drift...)
 }

@@ -12,6 +12,7 @@ import (
 	"dshkit/cassette/proxy"
 	"dshkit/cassette/proxy/exchange"
 	"dshkit/core"
+	"dshkit/core/billing"
 	"dshkit/core/proc"
 	"dshkit/core/redact"
 )
@@ -149,7 +150,11 @@ func replayProgram(in *invocation) (report, error) {
 	ctx, cancel := program.Task.Spec.Limits.WithTimeout(in.ctx)
 	defer cancel()
 
+	start := in.env.Now()
 	replayed, err := proxy.Replay(ctx, program, faults, childCommand(in))
+	if unnoted := billing.NoteReplay(program.Task.Grant.Home, start, in.env.Now(), replayed.Reported); unnoted != nil {
+		in.warn("if dsh logged this replay, `dshkit usage` will take it for spending: %s", unnoted)
+	}
 	outcome := programOutcome{
 		Path: in.operands[0], Status: cassette.Passed, Steps: replayed.Served, TokensSaved: replayed.TokensSaved,
 		Misses: replayed.Misses, Drift: replayed.Drift, ExitCode: replayed.ExitCode,

@@ -22,7 +22,10 @@ func rootCommand() *command {
 			cassetteCommand(),
 			reviewCommand(),
 			gitCommand(),
+			exportCommand(),
 			sessionCommand(),
+			balanceCommand(),
+			usageCommand(),
 			configCommand(),
 		},
 		run: func(in *invocation) (report, error) {

@@ -122,7 +122,7 @@ func (b *Budget) charge(paid Payment) {
 		b.limited.add(b.config.Prices, paid)
 	}
 	if b.config.Home != "" {
-		b.ledgerErr = cmp.Or(b.ledgerErr, b.ledger.append(paid))
+		b.ledgerErr = cmp.Or(b.ledgerErr, b.ledger.append(paid.Time, paid))
 	}
 }
 

@@ -37,13 +37,13 @@ func (l ledger) probe(now time.Time) error {
 	return unwritable(err)
 }
 
-// append adds e in one write, which the system keeps apart from those of parallel runs.
-func (l ledger) append(e Payment) error {
-	line, err := json.Marshal(e, core.LenientJSON())
+// append adds entry in one write, which the system keeps apart from those of parallel runs.
+func (l ledger) append(at time.Time, entry any) error {
+	line, err := json.Marshal(entry, core.LenientJSON())
 	if err != nil {
 		return unwritable(err)
 	}
-	file, err := l.open(e.Time)
+	file, err := l.open(at)
 	if err != nil {
 		return unwritable(err)
 	}

@@ -29,8 +29,16 @@ type Damage struct {
 // ReadLedger gives each the payments of every month that overlaps the time from since to until,
 // and names what it could not read. It fails only when ctx ends.
 func ReadLedger(ctx context.Context, home string, since, until time.Time, each func(Payment)) ([]Damage, error) {
+	return readMonths(ctx, ledgerIn(home).dir, since, until, each)
+}
+
+// A record is a line of a ledger.
+type record interface{ valid() bool }
+
+func (p Payment) valid() bool { return !p.Time.IsZero() && (p.Usage == nil || Plausible(*p.Usage)) }
+
+func readMonths[R record](ctx context.Context, dir string, since, until time.Time, each func(R)) ([]Damage, error) {
 	var damage []Damage
-	dir := ledgerIn(home).dir
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		damage = append(damage, Damage{dir, err.Error()})
@@ -48,7 +56,7 @@ func ReadLedger(ctx context.Context, home string, since, until time.Time, each f
 	return damage, context.Cause(ctx)
 }
 
-func readMonth(ctx context.Context, path string, each func(Payment)) error {
+func readMonth[R record](ctx context.Context, path string, each func(R)) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file") // a pipe would never open
 	}
@@ -65,9 +73,9 @@ func readMonth(ctx context.Context, path string, each func(Payment)) error {
 		if line, err = nextLine(lines); len(line) == 0 {
 			continue
 		}
-		var paid Payment
-		if json.Unmarshal(line, &paid, options) == nil && !paid.Time.IsZero() && (paid.Usage == nil || Plausible(*paid.Usage)) {
-			each(paid)
+		var entry R
+		if json.Unmarshal(line, &entry, options) == nil && entry.valid() {
+			each(entry)
 		} else if bad++; bad == 1 {
 			firstBad = number
 		}

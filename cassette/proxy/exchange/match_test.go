@@ -215,6 +215,7 @@ func TestConversations(t *testing.T) {
 			drift := cassette.Divergence{Step: 2, Kind: cassette.OtherResult, Where: "ls", Diff: "-a.txt\n+b.txt"}
 			want := cassette.Findings{Served: 3, TokensSaved: 20, Drift: []cassette.Divergence{drift, drift}}
 			want.Drift[1].Step = 3
+			want.Reported = []llm.Usage{{InputTokens: 7, OutputTokens: 3}, {InputTokens: 7, OutputTokens: 3}}
 			r.equal(r.replay(func() { r.converse(path, stream, "b.txt") }), want)
 
 			var summarizer Summarizer

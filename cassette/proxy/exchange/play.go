@@ -119,6 +119,7 @@ func (p *player) respond(req request, entry Entry, counts bool) response {
 	if usage := usageOf(req.protocol(), reply); usage != nil && counts {
 		p.mu.Lock()
 		p.findings.TokensSaved += usage.Total()
+		p.findings.Reported = append(p.findings.Reported, *usage)
 		p.mu.Unlock()
 	}
 	expand(&reply, p.places)

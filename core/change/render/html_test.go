@@ -1,22 +1,15 @@
 package render
 
 import (
-	"context"
-	"html"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"dshkit/core"
 	"dshkit/core/change"
+	"dshkit/core/page/pagetest"
 	"dshkit/core/redact"
 )
 
@@ -82,28 +75,8 @@ onload = () => {
 </script>`
 
 func TestThePageInABrowser(t *testing.T) {
-	chromium, err := exec.LookPath("chromium")
-	if err != nil || testing.Short() {
-		t.Skip("needs chromium, and is slow")
-	}
 	const name, line = `"><img src=x>`, `</code><script>alert("&amp;")</script>`
 	page := pageOf(t, tree{"src/main.go": file("a\nold 1\nold 2\n")}, tree{"src/main.go": file("a\nnew 1\nnew 2\n"), name: file(line + "\n")})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, map[string]string{"/": driver, "/page": page}[r.URL.Path])
-	}))
-	defer server.Close()
-
-	args := []string{"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir=" + t.TempDir(), "--dump-dom", server.URL}
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox") // it does not start as root with one
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	dom, err := exec.CommandContext(ctx, chromium, args...).Output()
-	must(t, err)
-	_, seen, _ := strings.Cut(string(dom), "<pre>")
-	seen, _, _ = strings.Cut(seen, "</pre>")
 	want := []string{
 		"elements: 1", "text: " + line,
 		"beside: false", "beside: true true", "beside: false false",
@@ -111,7 +84,7 @@ func TestThePageInABrowser(t *testing.T) {
 		"SRC main: src/|main.go|src/main.go|", "img: |" + name + "|" + name + "|", "zzz: |||No file matches.", ": src/|main.go," + name + "|src/main.go," + name + "|",
 		"opened: true", "focus: search", "title: Change c0ffee",
 	}
-	if diff := cmp.Diff(want, strings.Split(html.UnescapeString(seen), "\n")); diff != "" {
+	if diff := cmp.Diff(want, pagetest.Drive(t, page, driver)); diff != "" {
 		t.Error(diff)
 	}
 }
