@@ -49,7 +49,16 @@ func (e Entry) Updated() time.Time {
 	if e.LastTime == 0 {
 		return e.Written
 	}
-	return time.UnixMilli(max(e.LastTime, e.Header.CreatedAt))
+	return *cmp.Or(TimeOf(max(e.LastTime, e.Header.CreatedAt)), &e.Written)
+}
+
+// TimeOf converts a time of a log. It gives nil for none, and for one that no calendar holds.
+func TimeOf(milliseconds int64) *time.Time {
+	const year9999 = 253_370_764_800_000
+	if milliseconds <= 0 || milliseconds > year9999 {
+		return nil
+	}
+	return new(time.UnixMilli(milliseconds))
 }
 
 // Status is how a session stands after its last turn.
@@ -79,3 +88,6 @@ func (e Entry) Status() Status {
 		return Failed
 	}
 }
+
+// RanIn reports whether dir is the session's directory.
+func (e Entry) RanIn(dir string) bool { return sameFolder(e.Header.Cwd, dir) }
