@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,14 +51,23 @@ func load(path string) (*conversation, error) {
 	return readConversation(r)
 }
 
-func readConversation(r *Reader) (*conversation, error) {
+func readConversation(r *Reader) (*conversation, error) { return readConversationTo(r, math.MaxInt) }
+
+// readConversationTo stops where a turn ends.
+func readConversationTo(r *Reader, turn int) (*conversation, error) {
 	r.validate = true
 	c := &conversation{completed: map[int]bool{}}
 	for event := range r.Events() {
+		if event.Type == typeTurnStart && c.Turn == turn {
+			break
+		}
 		c.seq, c.time = event.Seq+event.Span, cmp.Or(gjson.GetBytes(event.Row, "time").Int(), c.time)
 		c.follow(r, event)
 		if len(c.appended) > MaxMessages {
 			return c, core.Errorf(core.TooLarge, "%s has more than %d messages", r.path, MaxMessages).WithHint("start a new session")
+		}
+		if event.Type == typeTurnEnd && c.Turn == turn {
+			break
 		}
 	}
 	if len(c.surface) > 0 && c.surface[0].Role == llm.System {

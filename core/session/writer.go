@@ -101,11 +101,18 @@ func (w *writer) endStep() {
 		call := w.calls[0]
 		result, failure := lostResult(call.ID, call.started != nil)
 		logged := encodeMessage(result)
-		logged.ID = fmt.Sprintf("interrupted-tool-result-%s-%d", call.ID, w.seq)
+		logged.ID = standInID(call.ID, w.seq)
 		w.result(logged, failure, nil)
 	}
 	add(w, typeStepEnd, w.place)
 	w.stepOpen = false
+}
+
+const standInPrefix = "interrupted-tool-result-"
+
+// standInID is the id that dsh requires of the result that is made up, at seq, for a call.
+func standInID(callID string, seq int64) string {
+	return fmt.Sprintf("%s%s-%d", standInPrefix, callID, seq)
 }
 
 // system makes text the head of the surface, in place of the head before it.
