@@ -40,7 +40,12 @@ func (f Figures) costText() string {
 	return rounded(f.Cost.Amount)
 }
 
-func rounded(amount decimal.Decimal) string { return amount.StringFixed(4) }
+func rounded(amount decimal.Decimal) string {
+	if amount.IsPositive() && amount.Round(4).IsZero() {
+		return "<0.0001"
+	}
+	return amount.StringFixed(4)
+}
 
 func compact(tokens int64) string {
 	value, unit := float64(tokens), ""
