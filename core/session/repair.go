@@ -38,8 +38,8 @@ type Repaired struct {
 
 // Repair mends the log at path, in its own generation. It writes nothing for a healthy log.
 func (h Homes) Repair(path string, target RepairTarget) (*Repaired, error) {
-	if real, err := filepath.EvalSymlinks(path); err == nil && target.InPlace {
-		path = real
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && target.InPlace {
+		path = resolved
 	}
 	if err := checkIdle(filepath.Dir(path)); err != nil {
 		return nil, err

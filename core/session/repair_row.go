@@ -25,7 +25,7 @@ type keptRow struct {
 	Sources   []int64        `json:"-"`
 	Cited     jsontext.Value `json:"sourceEventSeqs,omitzero"`
 	SurfaceOp jsontext.Value `json:"surfaceOp,omitzero"`
-	Others    jsontext.Value `json:",embed"`
+	Others    jsontext.Value `json:",embed"` //nolint:staticcheck // this JSON library has the option
 }
 
 func (k *keptRow) get(path string) gjson.Result { return gjson.GetBytes(k.Data, path) }

@@ -143,7 +143,7 @@ func TestRepairRenumbersEveryReference(t *testing.T) {
 	same(t, "replacement", `[[7,8,9],{"op":"replace","start":7,"end":7}]`, field(path, typeUser, "[sourceEventSeqs,surfaceOp]")[2])
 	same(t, "command", []string{"9"}, field(path, "command/done", "data.sourceEventSeq"))
 	same(t, "hook", []string{"2"}, field(path, "hook/result", "data.turn"))
-	same(t, "unknown event", []string{`{"type":"acme/note","seq":13,"time":9,"data":` + strings.Replace(unknown, " ", "", 1) + "}"}, field(path, "acme/note", "@this"))
+	same(t, "unknown event", []string{`{"type":"acme/note","seq":13,"time":9,"data":` + strings.Replace(unknown, " ", "", 1) + "}\n"}, field(path, "acme/note", "@this"))
 }
 
 func TestRepairKeepsInheritedEventsUnpaid(t *testing.T) {
