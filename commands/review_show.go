@@ -120,9 +120,14 @@ func secretsAround(in *invocation, detail change.Detail) (*redact.Redactor, erro
 	if err != nil {
 		return nil, err
 	}
+	return secretsIn(in, settings, detail.Dir), nil
+}
+
+// secretsIn knows the secrets of this process, of its directory and of workspace, which may be "".
+func secretsIn(in *invocation, settings core.Settings, workspace string) *redact.Redactor {
 	key, _ := core.FindKey(in.env.Vars, in.dir, settings.DshHome) // there need be none
-	dirs := slices.DeleteFunc([]string{in.dir, detail.Dir}, func(dir string) bool { return dir == "" })
-	return redact.New(in.env.Vars.With(core.KeyVariable+"="+key.Value), dirs...), nil
+	dirs := slices.DeleteFunc([]string{in.dir, workspace}, func(dir string) bool { return dir == "" })
+	return redact.New(in.env.Vars.With(core.KeyVariable+"="+key.Value), dirs...)
 }
 
 type detailReport struct {

@@ -40,9 +40,11 @@ var workloads = []workload{
 	{"snapshot", snapshots},
 	{"hold", holdStart},
 	{"diff", longDiff},
+	{"export", exportLargest},
 	{"git-state", gitState},
 	{"git-log", gitLog},
 	{"git-commit", gitCommit},
+	{"sessions", sessionScans},
 }
 
 // bench is what the workloads share.

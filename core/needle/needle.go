@@ -152,9 +152,19 @@ func (n needle) index(data []byte, from int) int {
 	return nowhere
 }
 
-// In reports whether data may hold a match.
-func (needles Set) In(data []byte) bool {
-	return needles == nil || slices.ContainsFunc(needles, func(n needle) bool { return n.index(data, 0) != nowhere })
+// Index returns where the first needle stands in data, or -1. The nil Set gives 0.
+func (needles Set) Index(data []byte) int {
+	if needles == nil {
+		return 0
+	}
+	first := nowhere
+	for _, n := range needles {
+		first = min(first, n.index(data, 0))
+	}
+	if first == nowhere {
+		return -1
+	}
+	return first
 }
 
 // Lines yields the start and end of each line of data that holds a needle,

@@ -1,14 +1,15 @@
 package session
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/gob"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"dshkit/core"
@@ -39,60 +40,56 @@ func (i identity) settled(now time.Time) bool {
 type reading struct {
 	Path     string
 	Identity identity
-	Summary  Summary
+	Summary  Summary // less its requests
+	Requests packedRequests
 	Refusal  string // why there is no Summary
 	fleeting bool   // the same identity may read differently next time
 }
 
-// storedReading holds the requests as rows of numbers, which load many times faster than structs.
-type storedReading struct {
-	Reading reading
+// packedRequests take a fifth of the memory of the structs, and load many times faster.
+type packedRequests struct {
+	Count   int
 	Authors []author
-	Rows    []int64
+	Varints []byte // for each: its time, its author, 1 if it has a usage, and then the four counts
 }
 
-// The columns of a stored request.
-const (
-	colTime = iota
-	colAuthor
-	colHasUsage
-	colInput
-	colCacheRead
-	colCacheWrite
-	colOutput
-	columns
-)
-
-func (s *storedReading) pack(found *reading) {
-	s.Reading, s.Authors, s.Rows = *found, s.Authors[:0], s.Rows[:0]
-	s.Reading.Summary.Requests = nil
-	for _, request := range found.Summary.Requests {
-		if by := (author{request.Provider, request.Model}); len(s.Authors) == 0 || by != s.Authors[len(s.Authors)-1] {
-			s.Authors = append(s.Authors, by)
+func pack(requests []Request) packedRequests {
+	p := packedRequests{Count: len(requests)}
+	put := func(numbers ...int64) {
+		for _, n := range numbers {
+			p.Varints = binary.AppendVarint(p.Varints, n)
 		}
-		row := [columns]int64{colTime: request.Time.UnixMilli(), colAuthor: int64(len(s.Authors) - 1)}
-		if usage := request.Usage; usage != nil {
-			row[colHasUsage], row[colInput], row[colOutput] = 1, usage.InputTokens, usage.OutputTokens
-			row[colCacheRead], row[colCacheWrite] = usage.CacheReadTokens, usage.CacheWriteTokens
-		}
-		s.Rows = append(s.Rows, row[:]...)
 	}
+	for _, request := range requests {
+		if by := (author{request.Provider, request.Model}); len(p.Authors) == 0 || by != p.Authors[len(p.Authors)-1] {
+			p.Authors = append(p.Authors, by)
+		}
+		put(request.Time.UnixMilli(), int64(len(p.Authors)-1))
+		if u := request.Usage; u != nil {
+			put(1, u.InputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.OutputTokens)
+		} else {
+			put(0)
+		}
+	}
+	return p
 }
 
-func (s *storedReading) unpack() *reading {
-	found, usages := s.Reading, make([]llm.Usage, len(s.Rows)/columns)
-	found.Summary.Requests = slices.Grow(found.Summary.Requests, len(usages))
-	for i := range usages {
-		row := s.Rows[i*columns:]
-		by := s.Authors[row[colAuthor]]
-		request := Request{Time: time.UnixMilli(row[colTime]), Model: by.Model, Provider: by.Provider}
-		if row[colHasUsage] == 1 {
-			usages[i] = llm.Usage{InputTokens: row[colInput], CacheReadTokens: row[colCacheRead], CacheWriteTokens: row[colCacheWrite], OutputTokens: row[colOutput]}
-			request.Usage = &usages[i]
-		}
-		found.Summary.Requests = append(found.Summary.Requests, request)
+func (p packedRequests) unpack() []Request {
+	next := func() int64 {
+		n, size := binary.Varint(p.Varints)
+		p.Varints = p.Varints[size:]
+		return n
 	}
-	return &found
+	requests, usages := make([]Request, p.Count), make([]llm.Usage, p.Count)
+	for i := range requests {
+		began, by := time.UnixMilli(next()), p.Authors[next()]
+		requests[i] = Request{Time: began, Model: by.Model, Provider: by.Provider}
+		if next() == 1 {
+			usages[i] = llm.Usage{InputTokens: next(), CacheReadTokens: next(), CacheWriteTokens: next(), OutputTokens: next()}
+			requests[i].Usage = &usages[i]
+		}
+	}
+	return requests
 }
 
 func (h Homes) cachePath() string { return filepath.Join(h.Own, "cache", cacheName) }
@@ -106,8 +103,8 @@ func (h Homes) loadCache() map[string]*reading {
 		return readings
 	}
 	decoder := gob.NewDecoder(bytes.NewReader(data[:end]))
-	for stored := (storedReading{}); decoder.Decode(&stored) == nil; stored = (storedReading{Rows: stored.Rows[:0]}) {
-		readings[stored.Reading.Path] = stored.unpack()
+	for found := new(reading); decoder.Decode(found) == nil; found = new(reading) {
+		readings[found.Path] = found
 	}
 	return readings
 }
@@ -117,13 +114,18 @@ func (h Homes) saveCache(readings map[string]*reading) {
 	if h.Own == "" || os.MkdirAll(filepath.Dir(h.cachePath()), core.PrivateDir) != nil {
 		return
 	}
-	var data bytes.Buffer
-	var stored storedReading
-	encoder := gob.NewEncoder(&data)
-	for _, found := range readings {
-		if stored.pack(found); !found.fleeting && encoder.Encode(&stored) != nil {
-			return
+	_ = core.ReplaceFile(h.cachePath(), core.PrivateFile, func(file io.Writer) error {
+		out, sum := bufio.NewWriter(file), crc32.NewIEEE()
+		encoder := gob.NewEncoder(io.MultiWriter(out, sum))
+		for _, found := range readings {
+			if found.fleeting {
+				continue
+			}
+			if err := encoder.Encode(found); err != nil {
+				return err
+			}
 		}
-	}
-	_ = core.WriteFile(h.cachePath(), core.PrivateFile, binary.BigEndian.AppendUint32(data.Bytes(), crc32.ChecksumIEEE(data.Bytes())))
+		_, _ = out.Write(sum.Sum(nil)) // Flush reports a failure
+		return out.Flush()
+	})
 }

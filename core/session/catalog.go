@@ -29,7 +29,9 @@ func (h Homes) Catalog(ctx context.Context, scope Scope) ([]Entry, []Skipped, er
 		if found := readings[i]; found.Refusal != "" {
 			skipped = append(skipped, Skipped{log.path, found.Refusal})
 		} else if scope.covers(found.Summary.Header) {
-			entries = append(entries, log.entry(found.Summary, notes))
+			entry := log.entry(found.Summary, notes)
+			entry.Requests = found.Requests.unpack()
+			entries = append(entries, entry)
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Updated().Compare(a.Updated()) })
@@ -53,8 +55,8 @@ func (h Homes) readAll(ctx context.Context, logs []foundLog, started time.Time, 
 	}
 	err := scan(ctx, stale, func(i int, r *Reader, err error) bool {
 		summary, err := summarize(r, err)
-		summary.Requests = slices.Clone(summary.Requests) // without the spare room
-		found := &reading{Path: stale[i].path, Identity: identityOf(stale[i].info), Summary: summary}
+		found := &reading{Path: stale[i].path, Identity: identityOf(stale[i].info), Summary: summary, Requests: pack(summary.Requests)}
+		found.Summary.Requests = nil
 		if summary.Header.ID == "" {
 			found.Refusal = err.Error()
 		}
@@ -85,16 +87,30 @@ func (h Homes) Describe(path string) (Entry, error) {
 	if summary.Header.ID == "" {
 		return Entry{}, err
 	}
+	entry, errEntry := h.entryAt(path, summary)
+	return entry, cmp.Or(err, errEntry)
+}
+
+// DescribeChild is Describe for a subagent. Whatever keeps it from being read is among its Problems.
+func (h Homes) DescribeChild(child Child) Entry {
+	summary, err := summarize(openIn(child.Path, child.folder))
+	if summary.Header.ID == "" {
+		summary = Summary{Header: child.Header, Problems: []Problem{{Line: 1, What: err.Error()}}}
+	}
+	entry, _ := h.entryAt(child.Path, summary) // the parent's Entry reports unreadable notes
+	return entry
+}
+
+func (h Homes) entryAt(path string, summary Summary) (entry Entry, err error) {
 	log := foundLog{path: path}
 	for source, root := range h.rootsBySource() {
 		if sameFolder(filepath.Dir(filepath.Dir(filepath.Dir(path))), root) {
 			log.source = source
 		}
 	}
-	var errStat error
-	if log.info, errStat = os.Stat(path); errStat != nil {
-		return Entry{}, unreadable(path, errStat)
+	if log.info, err = os.Stat(path); err != nil {
+		return Entry{Path: path, Summary: summary}, unreadable(path, err)
 	}
-	notes, errNotes := h.readNotes()
-	return log.entry(summary, notes), cmp.Or(err, errNotes)
+	notes, err := h.readNotes()
+	return log.entry(summary, notes), err
 }

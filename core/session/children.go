@@ -23,9 +23,6 @@ func (c Child) ReadTurns() (*Log, error) { return whole(c.SalvageTurns()) }
 // SalvageTurns reads what can be read of the child's log.
 func (c Child) SalvageTurns() (*Log, error) { return readTurnsIn(c.Path, c.folder) }
 
-// Summarize counts what can be read of the child's log.
-func (c Child) Summarize() (Summary, error) { return summarize(openIn(c.Path, c.folder)) }
-
 // Children finds the subagents of the session at logPath, and theirs in turn, oldest first.
 // It looks in the same home or export ZIP. A user's fork is not a child.
 func Children(logPath string) []Child {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -120,9 +121,27 @@ func newSearcher(query Query) (*searcher, error) {
 	return s, nil
 }
 
-// mayMatch spares nearly every row its decoding.
-func (s *searcher) mayMatch(row []byte) bool {
-	return s.needles.In(row) || slices.ContainsFunc(s.disguises, func(text string) bool { return bytes.Contains(row, []byte(text)) })
+// clue returns the first place in data where a needle may stand, or -1. It spares nearly every row its decoding.
+func (s *searcher) clue(data []byte) int {
+	if slices.ContainsFunc(s.disguises, func(text string) bool { return bytes.Contains(data, []byte(text)) }) {
+		return 0
+	}
+	return s.needles.Index(data)
+}
+
+// find locates the first match. Plain text cannot begin long before its needle, so regexp is spared what lies before.
+func (s *searcher) find(text string) (start, end int, found bool) {
+	clue, from := s.clue([]byte(text)), 0
+	if clue < 0 {
+		return 0, 0, false
+	} else if !s.Regex {
+		from = max(0, clue-utf8.UTFMax*len(s.Pattern))
+	}
+	at := s.pattern.FindStringIndex(text[from:])
+	if at == nil {
+		return 0, 0, false
+	}
+	return from + at[0], from + at[1], true
 }
 
 func (s *searcher) search(r *Reader) (matches []Match, err error) {
@@ -138,13 +157,10 @@ func (s *searcher) search(r *Reader) (matches []Match, err error) {
 			turn++
 		case event.Type == typeTitle:
 			title = gjson.GetBytes(event.Row, "data.title").Str
-		case len(matches) <= s.Limit && speaks(event.Type) && s.mayMatch(event.Row):
+		case len(matches) <= s.Limit && speaks(event.Type) && s.clue(event.Row) >= 0:
 			said(r, event, func(part Part, text string) {
-				if slices.Contains(s.Parts, part) && s.mayMatch([]byte(text)) && s.pattern.MatchString(text) {
-					match := Match{ID: r.Header.ID, Path: r.path, Turn: turn, Part: part}
-					if event.at > 0 {
-						match.Time = new(time.UnixMilli(event.at))
-					}
+				if _, _, found := s.find(text); found && slices.Contains(s.Parts, part) {
+					match := Match{ID: r.Header.ID, Path: r.path, Turn: turn, Time: TimeOf(event.at), Part: part}
 					match.Snippet, match.Start, match.End = s.snippet(secrets().Text(text))
 					matches = append(matches, match)
 				}
@@ -160,9 +176,8 @@ func (s *searcher) search(r *Reader) (matches []Match, err error) {
 // snippet cuts one line out of text that is already redacted, since a cut could hide a secret from that.
 func (s *searcher) snippet(text string) (line string, start, end int) {
 	const margin, longest = 60, 200
-	if at := s.pattern.FindStringIndex(text); at != nil {
-		start, end = at[0], min(at[1], at[0]+longest)
-	} else { // the match was in a secret
+	start, end, found := s.find(text)
+	if end = min(end, start+longest); !found { // the match was in a secret
 		start = max(0, strings.Index(text, "[REDACTED:"))
 		end = start
 	}

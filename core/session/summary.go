@@ -169,9 +169,6 @@ func (c *counter) settle(stated *llm.Usage, by author) {
 }
 
 func (c *counter) addRequest(began int64, usage *llm.Usage, by author) {
-	if by == c.asked {
-		by = c.asked // equal strings, of which only one copy is then kept
-	}
 	c.Requests = append(c.Requests, Request{
 		Time:  time.UnixMilli(cmp.Or(began, c.LastTime, c.Header.CreatedAt)),
 		Model: cmp.Or(by.Model, c.asked.Model), Provider: cmp.Or(by.Provider, c.asked.Provider), Usage: usage,

@@ -1,0 +1,205 @@
+package commands
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fatih/color"
+	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
+	"dshkit/core/llm"
+	"dshkit/core/redact"
+	"dshkit/core/session"
+)
+
+func sessionListCommand() *command {
+	return &command{
+		name:    "list",
+		summary: "List the sessions of this directory: pinned ones, then the newest",
+		examples: []string{
+			`dshkit session list --since 7d`,
+			`dshkit session list --all --failed --unfinished --jq '.sessions[].id'`,
+		},
+		flags: []cli.Flag{
+			&cli.BoolFlag{Name: "all", Usage: "those of every directory"},
+			&cli.StringFlag{Name: "since", Usage: "only those active since `WHEN`: an age such as 7d or 12h, or a date"},
+			sourceFlag(),
+			&cli.BoolFlag{Name: "failed", Usage: "only those whose last turn ended in an error or at a limit"},
+			&cli.BoolFlag{Name: "unfinished", Usage: "only those whose last turn is open or was cut off; adds to --failed"},
+			&cli.BoolFlag{Name: "archived", Usage: "archived ones too"},
+		},
+		run: listSessions,
+	}
+}
+
+func sourceFlag() cli.Flag {
+	return &cli.StringFlag{Name: "source", Usage: "only those in the home of `PROGRAM`: dsh or dshkit"}
+}
+
+func scopeOf(in *invocation, here bool) (session.Scope, error) {
+	scope := session.Scope{Source: session.Source(in.flags.String("source"))}
+	if in.flags.IsSet("source") && scope.Source != session.FromDsh && scope.Source != session.FromDshkit {
+		return scope, in.command.usageError("--source must be dsh or dshkit, not %q", scope.Source)
+	}
+	if here {
+		scope.Dir = in.dir
+	}
+	return scope, nil
+}
+
+// sessionFacts are what list and show both say of a session.
+type sessionFacts struct {
+	ID          string            `json:"id"`
+	Title       *string           `json:"title"`
+	Cwd         *string           `json:"cwd"`
+	Path        string            `json:"path"`
+	Source      *session.Source   `json:"source"`
+	Generation  int               `json:"generation"`
+	Parent      *string           `json:"parent"`
+	Subagent    bool              `json:"subagent"`
+	Created     *time.Time        `json:"created"`
+	Updated     time.Time         `json:"updated"`
+	Status      session.Status    `json:"status"`
+	Turns       int               `json:"turns"`
+	Prompts     int               `json:"prompts"`
+	ToolCalls   int               `json:"toolCalls"`
+	LastTurnEnd *string           `json:"lastTurnEnd"`
+	Failure     *session.Failure  `json:"failure"`
+	Usage       llm.Usage         `json:"usage"`
+	Pinned      bool              `json:"pinned"`
+	Archived    bool              `json:"archived"`
+	Complete    bool              `json:"complete"`
+	Problems    []session.Problem `json:"problems"`
+}
+
+func factsOf(entry session.Entry, secrets *redact.Redactor) sessionFacts {
+	facts := sessionFacts{
+		ID: entry.Header.ID, Title: unlessZero(secrets.Text(entry.Name())), Cwd: unlessZero(entry.Header.Cwd),
+		Path: entry.Path, Source: unlessZero(entry.Source), Generation: entry.Header.Generation,
+		Parent: unlessZero(entry.Header.ParentSession), Subagent: entry.Header.Origin == "subagent",
+		Created: session.TimeOf(entry.Header.CreatedAt), Updated: entry.Updated(), Status: entry.Status(),
+		Turns: entry.Turns, Prompts: entry.Prompts, ToolCalls: entry.ToolCalls, Usage: entry.Usage.Plus(entry.CompactionUsage),
+		Pinned: entry.Notes.Pinned, Archived: entry.Notes.Archived, Complete: len(entry.Problems) == 0, Problems: entry.Problems,
+	}
+	if !entry.TurnOpen {
+		facts.LastTurnEnd = unlessZero(entry.LastTurnEnd)
+	}
+	if entry.Failure != nil {
+		facts.Failure = &session.Failure{Code: entry.Failure.Code, Message: secrets.Text(entry.Failure.Message)}
+	}
+	return facts
+}
+
+func unlessZero[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+func orDash[T ~string](text *T) string { return core.OneLine(string(*cmp.Or(text, new(T("-"))))) }
+
+type sessionList struct {
+	Sessions []sessionFacts    `json:"sessions"`
+	Skipped  []session.Skipped `json:"skipped"`
+	everyDir bool
+}
+
+func listSessions(in *invocation) (report, error) {
+	list := sessionList{everyDir: in.flags.Bool("all")}
+	scope, errScope := scopeOf(in, !list.everyDir)
+	since, errSince := momentFlag(in, "since")
+	settings, errSettings := in.settings()
+	if err := cmp.Or(errScope, errSince, errSettings); err != nil {
+		return nil, err
+	}
+	entries, skipped, err := homesOf(settings).Catalog(in.ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	list.Skipped = skipped
+	warnOfSkipped(in, skipped)
+	secrets := secretsIn(in, settings, "")
+	unpinned := make([]sessionFacts, 0, len(entries))
+	for _, entry := range entries {
+		if entry.Updated().Before(since) || entry.Notes.Archived && !in.flags.Bool("archived") {
+			continue
+		}
+		facts := factsOf(entry, secrets)
+		if i := slices.IndexFunc(entry.Problems, func(p session.Problem) bool { return !p.Torn }); i >= 0 {
+			in.warn("%s is damaged at %s", entry.Path, entry.Problems[i])
+		}
+		switch {
+		case !statusIsWanted(in, facts.Status):
+		case facts.Pinned:
+			list.Sessions = append(list.Sessions, facts)
+		default:
+			unpinned = append(unpinned, facts)
+		}
+	}
+	if list.Sessions = append(list.Sessions, unpinned...); len(entries) == 0 && !list.everyDir {
+		in.hint("no session has run in %s; --all lists those of every directory", in.dir)
+	}
+	return list, nil
+}
+
+func statusIsWanted(in *invocation, status session.Status) bool {
+	failed, unfinished := in.flags.Bool("failed"), in.flags.Bool("unfinished")
+	return !failed && !unfinished || failed && status == session.Failed || unfinished && (status == session.Unfinished || status == session.Running)
+}
+
+func warnOfSkipped(in *invocation, skipped []session.Skipped) {
+	for _, log := range skipped {
+		in.warn("%s", log.Reason)
+	}
+}
+
+func (l sessionList) writeText(out *stream) {
+	width := 0
+	for _, s := range l.Sessions {
+		width = max(width, len(shortSessionID(s.ID)))
+	}
+	for _, s := range l.Sessions {
+		out.printf("%-*s  %s  %-10s  %-6s  %9s  %s", width, shortSessionID(s.ID), s.Updated.Local().Format(minuteLayout), paintStatus(s.Status),
+			orDash(s.Source), counted(s.Turns, "turn"), clip(orDash(s.Title), 60))
+		if marks := s.marks(); marks != "" {
+			out.printf(" %s", paint("("+marks+")", color.FgCyan))
+		}
+		if l.everyDir {
+			out.printf("  %s", paint(orDash(s.Cwd), color.Faint))
+		}
+		out.printf("\n")
+	}
+}
+
+const minuteLayout = "2006-01-02 15:04"
+
+// shortSessionID shortens a UUID to a start that still names the session.
+func shortSessionID(id string) string {
+	if bare := strings.TrimPrefix(id, "session-"); len(bare) == 36 && strings.Count(bare, "-") == 4 {
+		id = bare[:13]
+	}
+	return core.OneLine(id)
+}
+
+func paintStatus(status session.Status) painted {
+	colors := map[session.Status]color.Attribute{
+		session.Completed: color.FgGreen, session.Failed: color.FgRed, session.Unfinished: color.FgYellow, session.Running: color.FgCyan,
+	}
+	return paint(status, cmp.Or(colors[status], color.Faint))
+}
+
+func (s sessionFacts) marks() string {
+	var marks []string
+	for mark, holds := range map[string]bool{"pinned": s.Pinned, "archived": s.Archived, "subagent": s.Subagent, "incomplete": !s.Complete} {
+		if holds {
+			marks = append(marks, mark)
+		}
+	}
+	slices.Sort(marks)
+	return strings.Join(marks, ", ")
+}
