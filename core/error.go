@@ -20,6 +20,8 @@ const (
 	GitFailed      Code = "git_failed"
 	LowBalance     Code = "low_balance"
 	OverBudget     Code = "over_budget"
+	Danger         Code = "danger"
+	Warned         Code = "warn"
 
 	Usage        Code = "usage"
 	NotFound     Code = "not_found"
@@ -128,7 +130,7 @@ func (e *Error) ExitStatus() int {
 		return ExitOK
 	}
 	switch e.Code {
-	case Diverged, UnsafeCassette, NoProposal, GitFailed, LowBalance, OverBudget:
+	case Diverged, UnsafeCassette, NoProposal, GitFailed, LowBalance, OverBudget, Danger, Warned:
 		return ExitNo
 	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge, NoRepository:
 		return ExitUsage

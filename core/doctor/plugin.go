@@ -1,0 +1,42 @@
+package doctor
+
+import (
+	"dshkit/core/doctor/host"
+	"dshkit/core/doctor/source"
+)
+
+// A plugin is what every check reads. One goroutine runs its checks, in order.
+type plugin struct {
+	*source.Package
+	name, version string
+	manifest      field // its package.json
+	host          *host.Host
+	patches       []patchFile  // those that arrive, in the manifest's order
+	entries       []entryPoint // whether or not they arrive; artifacts reports those that do not
+}
+
+// A check returns its findings: none if all is well, and one of status Skip for what it
+// could not tell. They are named checkPatch, checkImports and so on, after their ids.
+type check func(*plugin) []Finding
+
+// A patchFile is a file that dsh.bundle.patch names.
+type patchFile struct {
+	path string
+	data []byte
+}
+
+// An entryPoint is a file of the plugin that dsh loads.
+type entryPoint struct {
+	role    role
+	subpath string // such as "." or "./client"
+	path    string // from the package's root; empty if the subpath is not exported
+	line    int    // in the manifest
+}
+
+type role string
+
+const (
+	roleRoot   role = "root"   // the package itself
+	roleRow    role = "row"    // a subpath that an inserted row names
+	roleClient role = "client" // the half that runs in the browser
+)
