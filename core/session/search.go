@@ -101,14 +101,14 @@ func newSearcher(query Query) (*searcher, error) {
 	if !query.CaseSensitive {
 		flags = "(?im)"
 	}
-	parsed, err := syntax.Parse(source, syntax.Perl) // alone, so that an error quotes what the user wrote
+	_, err := syntax.Parse(source, syntax.Perl) // alone, so that an error quotes what the user wrote
 	if err == nil {
 		s.pattern, err = regexp.Compile(flags + source)
 	}
 	if err != nil {
 		return nil, core.Errorf(core.Usage, "%w", err).WithHint("the syntax is RE2's; leave out --regex to search for plain text")
 	}
-	parsed, _ = syntax.Parse(flags+source, syntax.Perl)
+	parsed, _ := syntax.Parse(flags+source, syntax.Perl) // it has just compiled
 	s.needles = needle.Required(parsed, func(r rune, fold bool) bool {
 		if other, has := map[rune]string{'K': "\u212a", 'S': "\u017f"}[r]; fold && has {
 			if !slices.Contains(s.disguises, other) {
