@@ -13,27 +13,28 @@ import (
 // Printable spells out whatever could steer a terminal or reorder what it shows,
 // and bytes that are not UTF-8. Newlines and tabs stay.
 func Printable(text string) string {
-	at := 0
-	for at < len(text) && (' ' <= text[at] && text[at] <= '~' || text[at] == '\t') {
-		at++
-	}
-	if at == len(text) {
-		return text
-	}
 	var shown strings.Builder
-	for shown.WriteString(text[:at]); at < len(text); {
+	copied := 0
+	for at := 0; at < len(text); {
+		if c := text[at]; ' ' <= c && c <= '~' || c == '\n' || c == '\t' {
+			at++
+			continue
+		}
 		r, size := utf8.DecodeRuneInString(text[at:])
 		switch {
-		case r < ' ' && r != '\n' && r != '\t', r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&shown, `\x%02x`, text[at])
-		case r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
-			fmt.Fprintf(&shown, `\u%04x`, r)
-		default:
-			shown.WriteRune(r)
+		case r < ' ', r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&shown, `%s\x%02x`, text[copied:at], text[at])
+			copied = at + size
+		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+			fmt.Fprintf(&shown, `%s\u%04x`, text[copied:at], r)
+			copied = at + size
 		}
 		at += size
 	}
-	return shown.String()
+	if copied == 0 {
+		return text
+	}
+	return shown.String() + text[copied:]
 }
 
 // OneLine makes a name safe to show, and keeps it from passing for more lines.

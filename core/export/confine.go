@@ -56,12 +56,11 @@ func languageIn(info string) string {
 
 // fenced is a code block that nothing in text can close.
 func fenced(language, text string) string {
-	longest, run := 2, 0
-	for i := range len(text) {
-		if run++; text[i] != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
+	longest := 2
+	for rest, found := text, true; found; {
+		_, rest, found = strings.Cut(rest, "``")
+		after := strings.TrimLeft(rest, "`")
+		longest, rest = max(longest, 2+len(rest)-len(after)), after
 	}
 	fence := strings.Repeat("`", longest+1)
 	return fence + language + "\n" + strings.TrimRight(text, "\n") + "\n" + fence

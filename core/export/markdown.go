@@ -29,8 +29,8 @@ func (s *Session) writeMarkdown(w io.Writer) (string, error) {
 		}
 	}
 	m.session(s, "##")
-	m.add("---", "<sub>"+literal(s.footnote(m.statement()))+"</sub>")
-	_, err := fmt.Fprintln(w, strings.Join(m.blocks, "\n\n"))
+	m.add("---", "<sub>"+literal(s.footnote(m.statement()))+"</sub>\n")
+	_, err := io.WriteString(w, strings.Join(m.blocks, "\n\n"))
 	return m.statement(), err
 }
 

@@ -91,15 +91,15 @@ func (r *reader) session(log *session.Log) *Session {
 
 // title is the log's, unless that was cut from a prompt and may end in a part of a secret.
 func (r *reader) title(log *session.Log) string {
-	title, prompt := cmp.Or(log.Label, log.Title), ""
+	title, prompt := cmp.Or(log.Label, log.Title), &session.Moment{}
 	for _, turn := range log.Timeline {
 		if i := slices.IndexFunc(turn.Moments, isPrompt); i >= 0 {
-			prompt = turn.Moments[i].Message.Text
+			prompt = turn.Moments[i]
 			break
 		}
 	}
-	safe := oneLine(r.text(prompt))
-	if title == "" || strings.HasPrefix(oneLine(prompt), title) && !strings.HasPrefix(safe, title) {
+	safe := oneLine(r.prose(prompt.Message.Text, prompt.Attachments))
+	if title == "" || strings.HasPrefix(oneLine(prompt.Message.Text), title) && !strings.HasPrefix(safe, title) {
 		return shorten(safe, 60)
 	}
 	return r.text(title)

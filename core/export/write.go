@@ -38,7 +38,7 @@ func (s *Session) writeJSON(w io.Writer) error {
 	document, err := json.Marshal(s, core.LenientJSON(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(true))
 	if err == nil {
 		// What Printable finds in JSON, it spells as JSON does.
-		_, err = fmt.Fprintln(w, core.Printable(string(document)))
+		_, err = io.WriteString(w, core.Printable(string(append(document, '\n'))))
 	}
 	return err
 }

@@ -18,10 +18,10 @@ type Child struct {
 }
 
 // ReadTurns reads the child's log.
-func (c Child) ReadTurns() (*Log, error) { return whole(c.SalvageTurns()) }
+func (c Child) ReadTurns() (*Log, error) { return whole(readTurnsIn(c.Path, c.folder, true)) }
 
 // SalvageTurns reads what can be read of the child's log.
-func (c Child) SalvageTurns() (*Log, error) { return readTurnsIn(c.Path, c.folder) }
+func (c Child) SalvageTurns() (*Log, error) { return readTurnsIn(c.Path, c.folder, false) }
 
 // Children finds the subagents of the session at logPath, and theirs in turn, oldest first.
 // It looks in the same home or export ZIP. A user's fork is not a child.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
@@ -72,10 +73,10 @@ const (
 )
 
 // ReadTurns reads the log at path. Any damage but a torn end is an error.
-func ReadTurns(path string) (*Log, error) { return whole(readTurnsIn(path, "")) }
+func ReadTurns(path string) (*Log, error) { return whole(readTurnsIn(path, "", true)) }
 
 // SalvageTurns reads all that can be read of the log at path, and lists the rest in Problems.
-func SalvageTurns(path string) (*Log, error) { return readTurnsIn(path, "") }
+func SalvageTurns(path string) (*Log, error) { return readTurnsIn(path, "", false) }
 
 func whole(log *Log, err error) (*Log, error) {
 	if err != nil {
@@ -89,13 +90,14 @@ func whole(log *Log, err error) (*Log, error) {
 	return log, nil
 }
 
-func readTurnsIn(path, folder string) (*Log, error) {
+// readTurnsIn checks, if strict, the syntax even of rows that a checksum covers and nothing reads.
+func readTurnsIn(path, folder string, strict bool) (*Log, error) {
 	r, err := openIn(path, folder)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	r.validate = true
+	r.validate = r.validate || strict
 
 	t := turnReader{Log: Log{Header: r.Header}, dir: r.Header.Cwd, nested: map[string][]Result{}, clock: clock{called: map[string]int64{}}}
 	for event := range r.Events() {
@@ -162,10 +164,17 @@ func (t *turnReader) follow(r *Reader, event Event) {
 
 func (e Event) time() int64 { return e.at }
 
+// extras stand beside the message of a reply or a result.
+type extras struct {
+	Interrupted bool           `json:"interrupted"`
+	Error       jsontext.Value `json:"error"`
+	Meta        jsontext.Value `json:"meta"`
+}
+
 func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
 	var logged row[struct {
 		messageData
-		Interrupted bool `json:"interrupted"`
+		extras
 	}]
 	if !r.Decode(event, &logged) || replaces(logged.SurfaceOp) {
 		return
@@ -187,7 +196,7 @@ func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
 		}
 		t.addStep(t.reply, by)
 	default:
-		t.addResult(message, attachments, event)
+		t.addResult(message, attachments, logged.Data.extras, event)
 	}
 	if t.open != nil && !(node{Message: message}).empty() {
 		t.open.Messages = append(t.open.Messages, message)
@@ -217,11 +226,11 @@ func (t *turnReader) addStep(reply *Moment, by author) {
 	t.given = nil
 }
 
-func (t *turnReader) addResult(message llm.Message, attachments []Attachment, event Event) {
-	id, about := message.CallID, gjson.GetManyBytes(event.Row, "data.error.code", "data.meta")
+func (t *turnReader) addResult(message llm.Message, attachments []Attachment, logged extras, event Event) {
+	id := message.CallID
 	result := &Result{
-		Call: llm.ToolCall{ID: id}, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: about[0].Str,
-		Started: t.called[id], Time: event.time(), Meta: about[1].Raw, Attachments: attachments, Nested: t.nested[id],
+		Call: llm.ToolCall{ID: id}, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: gjson.GetBytes(logged.Error, "code").Str,
+		Started: t.called[id], Time: event.time(), Meta: string(logged.Meta), Attachments: attachments, Nested: t.nested[id],
 	}
 	delete(t.nested, id)
 	delete(t.called, id)
