@@ -79,7 +79,7 @@ func confinedLine(line string) string {
 	var out strings.Builder
 	for at := 0; at < len(line); at++ {
 		switch c, rest := line[at], line[at+1:]; {
-		case c == '\\' && rest != "" && !strings.Contains("<`!~]", rest[:1]):
+		case c == '\\' && rest != "" && !strings.ContainsAny(rest[:1], "<`!~]"):
 			out.WriteString(line[at : at+2])
 			at++
 		case c == '\\' && rest != "":

@@ -22,7 +22,7 @@ type Session struct {
 	Parent     string    `json:"parent,omitzero"`
 	Models     []string  `json:"models"`
 
-	Totals       Totals `json:"totals"` // its own: nothing inherited, nothing of its children
+	Totals       Totals `json:"totals"`       // its own: nothing inherited, nothing of its children
 	WithChildren Totals `json:"withChildren"` // its times are still its own
 
 	Complete bool     `json:"complete"`
