@@ -69,6 +69,7 @@ type sessionDocument struct{ *export.Session }
 func (sessionDocument) writeText(*stream) {}
 
 func exportSessions(in *invocation) (report, error) {
+	defer collectLater()()
 	format, err := exportFormat(in)
 	switch {
 	case err != nil:
