@@ -1,0 +1,114 @@
+// Package node finds modules as Node does, and reads their export names, over file systems and without running them.
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"dshkit/core"
+	"dshkit/core/doctor/script"
+)
+
+// Package is the files of one npm package. It is safe for concurrent use.
+type Package struct {
+	files    fs.FS
+	manifest manifest
+	scripts  memo[*script.File]
+}
+
+type manifest struct {
+	Name    target `json:"name"`
+	Main    target `json:"main"`
+	Exports target `json:"exports"`
+	Imports target `json:"imports"`
+}
+
+// Open reads the package.json at the root of files.
+func Open(files fs.FS) (*Package, error) {
+	m, err := readManifest(files, ".")
+	if err != nil {
+		return nil, err
+	}
+	return &Package{files: files, manifest: m}, nil
+}
+
+func readManifest(files fs.FS, dir string) (manifest, error) {
+	var m manifest
+	data, err := fs.ReadFile(files, path.Join(dir, "package.json"))
+	if err != nil {
+		return m, err
+	}
+	if err := json.Unmarshal([]byte(core.DecodeText(data)), &m, jsontext.AllowDuplicateNames(true)); err != nil {
+		return m, fmt.Errorf("package.json: %w", err)
+	}
+	return m, nil
+}
+
+// Script parses a file of the package, once however often it is asked for.
+func (p *Package) Script(file string) (*script.File, error) {
+	return p.scripts.get(file, func() (*script.File, error) {
+		f, err := p.files.Open(file)
+		if err != nil {
+			return nil, err
+		}
+		parsed, err := script.Parse(f)
+		return parsed, errors.Join(err, f.Close())
+	})
+}
+
+// IsScript reports whether Node reads the file as JavaScript.
+func IsScript(file string) bool {
+	switch path.Ext(file) {
+	case ".js", ".mjs", ".cjs", "":
+		return true
+	}
+	return false
+}
+
+// Split cuts "@scope/name/sub" into "@scope/name" and "./sub". The subpath of a bare name is ".".
+func Split(specifier string) (name, subpath string) {
+	name, rest, found := strings.Cut(specifier, "/")
+	if found && strings.HasPrefix(name, "@") {
+		var second string
+		second, rest, found = strings.Cut(rest, "/")
+		name += "/" + second
+	}
+	if !found {
+		return name, "."
+	}
+	return name, "./" + rest
+}
+
+// Relative reports whether a specifier is a path from the importing file.
+func Relative(specifier string) bool {
+	first, _, _ := strings.Cut(specifier, "/")
+	return first == "." || first == ".."
+}
+
+const builtins = ` assert assert/strict async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel dns dns/promises` +
+	` domain events fs fs/promises http http2 https inspector inspector/promises module net os path path/posix path/win32 perf_hooks process` +
+	` punycode querystring readline readline/promises repl stream stream/consumers stream/promises stream/web string_decoder sys timers` +
+	` timers/promises tls trace_events tty url util util/types v8 vm wasi worker_threads zlib _http_agent _http_client _http_common` +
+	` _http_incoming _http_outgoing _http_server _stream_duplex _stream_passthrough _stream_readable _stream_transform _stream_wrap` +
+	` _stream_writable _tls_common _tls_wrap `
+
+// Builtin reports whether Node itself answers for a specifier. New releases add modules under "node:", so all of those count.
+func Builtin(specifier string) bool {
+	return strings.HasPrefix(specifier, "node:") || !strings.Contains(specifier, " ") && strings.Contains(builtins, " "+specifier+" ")
+}
+
+// memo computes each key's value once, and different keys in parallel.
+type memo[T any] struct{ entries sync.Map }
+
+func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
+	entry, _ := m.entries.LoadOrStore(key, sync.OnceValues(compute))
+	once, _ := entry.(func() (T, error))
+	return once()
+}
