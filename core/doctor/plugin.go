@@ -13,6 +13,8 @@ type plugin struct {
 	host          *host.Host
 	patches       []patchFile  // those that arrive, in the manifest's order
 	entries       []entryPoint // whether or not they arrive; artifacts reports those that do not
+	unreadable    []Finding    // what kept the manifest or a patch from being read
+	exempt        bool         // its profile lets it past the version gate
 }
 
 // A check returns its findings: none if all is well, and one of status Skip for what it
@@ -31,6 +33,7 @@ type entryPoint struct {
 	subpath string // such as "." or "./client"
 	path    string // from the package's root; empty if the subpath is not exported
 	line    int    // in the manifest
+	outside string // the path as written, if it leaves the package; path is then empty
 }
 
 type role string
