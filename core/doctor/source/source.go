@@ -3,9 +3,22 @@ package source
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"os"
+	"time"
 
 	"dshkit/core"
+	"dshkit/core/doctor/packlist"
+	"dshkit/core/tree"
+)
+
+// The limits on one package.
+const (
+	maxBytes   = 256 << 20
+	maxEntries = 100_000
+	maxDepth   = 100
+	timeLimit  = 2 * time.Minute
 )
 
 // Kind says where a package comes from.
@@ -34,25 +47,126 @@ type Package struct {
 	Files     fs.FS  // what an install would bring
 	Committed fs.FS  // all of the source, packed or not
 	Present   fs.FS  // Committed and, in a folder, what git ignores
+
+	root *os.Root // nil if the files are in memory
 }
 
 // Close releases the package's files.
-func (p *Package) Close() error { return nil }
+func (p *Package) Close() error {
+	if p.root == nil {
+		return nil
+	}
+	return p.root.Close()
+}
 
 // Fetch reads the package that spec names.
-func Fetch(ctx context.Context, spec string, options Options) (*Package, error) { return nil, core.Errorf(core.Internal, "no source") }
+func Fetch(ctx context.Context, spec string, options Options) (*Package, error) {
+	t, err := parseSpec(spec, options)
+	if err != nil {
+		return nil, err
+	}
+	return inTime(ctx, Redact(spec), func(ctx context.Context) (*Package, error) {
+		switch t.kind {
+		case KindRegistry:
+			return NewRegistry(options).fetch(ctx, t.location, t.wanted)
+		case KindGit:
+			return fetchGit(ctx, t, options)
+		case KindTarball:
+			return fetchTarball(ctx, t.location, options)
+		default:
+			return readFolder(ctx, t.location, options.Vars)
+		}
+	})
+}
 
-// Installed reads a package as it stands in dir.
-func Installed(dir string) (*Package, error) { return nil, core.Errorf(core.Internal, "no source") }
+// inTime runs fetch under the time limit, and names its package spec.
+func inTime(ctx context.Context, spec string, fetch func(context.Context) (*Package, error)) (*Package, error) {
+	limited, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	p, err := fetch(limited)
+	switch {
+	case err == nil:
+		p.Spec = spec
+		return p, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case limited.Err() != nil:
+		return nil, core.Errorf(core.Transport, "%s did not arrive within %s", spec, timeLimit).WithHint("check the connection, or download it and name the file")
+	}
+	return nil, err
+}
 
-// Redact returns spec without the credentials that a URL may carry.
-func Redact(spec string) string { return spec }
+// Installed reads a package as it stands in dir. No link leads out of it.
+func Installed(dir string) (*Package, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, unreadable(dir, err)
+	}
+	return &Package{Spec: dir, Kind: KindInstalled, Dir: dir, Files: root.FS(), Committed: root.FS(), Present: root.FS(), root: root}, nil
+}
 
-// Registry fetches packages by name with the user's npm settings, each once. It is safe for concurrent use.
-type Registry struct{}
+func unreadable(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return core.Errorf(core.NotFound, "%s does not exist", path).WithHint("check the path; a repository is written as github:OWNER/REPO")
+	}
+	return core.Errorf(core.IO, "cannot read the package: %w", err).WithHint("name a readable folder or .tgz file")
+}
 
-// NewRegistry reads nothing until a package is asked for.
-func NewRegistry(options Options) *Registry { return &Registry{} }
+// readFolder takes what git tracks or would add as committed.
+func readFolder(ctx context.Context, dir string, vars core.Vars) (*Package, error) {
+	p, err := Installed(dir)
+	if err != nil {
+		return nil, err
+	}
+	committed, err := listFolder(ctx, p, vars)
+	if err == nil {
+		p.Kind, p.Committed = KindFolder, committed
+		p.Files, err = packed(committed)
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
 
-// Package fetches name at a version, range or tag. It needs no Close. If there is no such package or version, the code is core.NotFound.
-func (r *Registry) Package(ctx context.Context, name, wanted string) (*Package, error) { return nil, core.Errorf(core.Internal, "no source") }
+func listFolder(ctx context.Context, p *Package, vars core.Vars) (*fileSet, error) {
+	names, err := tree.Open(p.Dir, vars).Files(ctx, ".")
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > maxEntries {
+		return nil, tooLarge()
+	}
+	files := newFileSet()
+	for _, name := range names {
+		info, err := p.root.Lstat(name)
+		if err != nil || !info.Mode().IsRegular() { // packing drops links, and a deleted file will not be committed
+			continue
+		}
+		if err := files.add(name, info.Size(), func() ([]byte, error) { return p.root.ReadFile(name) }); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func packed(committed *fileSet) (*fileSet, error) {
+	names, err := packlist.Files(committed)
+	if err != nil {
+		return nil, err
+	}
+	files := newFileSet()
+	for _, name := range names {
+		file := committed.nodes[name]
+		if err := files.add(name, file.size, file.read); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func tooLarge() error {
+	return core.Errorf(core.TooLarge, "the package is past the limit of %d MiB or %s", maxBytes>>20, core.Counted(maxEntries, "file")).
+		WithHint("name the plugin's own folder, or a package with less in it")
+}
