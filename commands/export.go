@@ -12,7 +12,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"dshkit/core"
-	"dshkit/core/billing"
 	"dshkit/core/export"
 	"dshkit/core/session"
 )
@@ -129,9 +128,12 @@ func exportFormat(in *invocation) (export.Format, error) {
 // readConversation warns of all that is missing from what it returns.
 func readConversation(in *invocation, path string, subagents []session.Child) (*export.Session, error) {
 	settings, _ := in.settings() // whoever found the log has checked them
-	prices, errPrices := billing.LoadPrices(settings.Prices)
 	log, err := session.SalvageTurns(path)
-	if err := cmp.Or(errPrices, err); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	pricing, err := pricingOf(in, settings, log.Header)
+	if err != nil {
 		return nil, err
 	}
 	notes, err := homesOf(settings).NotesOn(log.Header.ID)
@@ -140,7 +142,7 @@ func readConversation(in *invocation, path string, subagents []session.Child) (*
 	}
 	options := export.Options{
 		Reasoning: in.flags.Bool("reasoning"), NoTools: in.flags.Bool("no-tools"), Title: notes.Title,
-		Prices: prices, Currency: settings.Currency,
+		Pricing: pricing,
 	}
 	if !in.flags.Bool("no-redact") {
 		options.Secrets = secretsIn(in, settings, log.Header.Cwd)

@@ -27,11 +27,12 @@ func sessionPruneCommand() *command {
 }
 
 type pruneReport struct {
-	DryRun  bool              `json:"dryRun"`
-	Removed []sessionFacts    `json:"removed"`
-	Kept    []keptSession     `json:"kept"`
-	Bytes   int64             `json:"bytes"`
-	Skipped []session.Skipped `json:"skipped"`
+	DryRun   bool              `json:"dryRun"`
+	Removed  []sessionFacts    `json:"removed"`
+	Kept     []keptSession     `json:"kept"`
+	Repaired []string          `json:"repaired"` // the mended copies that went
+	Bytes    int64             `json:"bytes"`
+	Skipped  []session.Skipped `json:"skipped"`
 }
 
 type keptSession struct {
@@ -64,6 +65,9 @@ func pruneSessions(in *invocation) (report, error) {
 	old, skipped, err := homesOf(settings).Prune(in.ctx, pruning)
 	warnOfSkipped(in, skipped)
 	done, secrets := pruneReport{DryRun: pruning.DryRun, Skipped: skipped}, secretsIn(in, settings, "")
+	if err == nil {
+		done.Repaired, done.Bytes, err = homesOf(settings).PruneRepaired(pruning)
+	}
 	for _, s := range old {
 		if s.Kept != "" {
 			done.Kept = append(done.Kept, keptSession{s.Header.ID, s.Kept})
@@ -83,5 +87,9 @@ func (r pruneReport) writeText(out *stream) {
 	if r.DryRun {
 		verb = "Would remove"
 	}
-	out.printf("%s %s (%.1f MB).\n", verb, counted(len(r.Removed), "session"), float64(r.Bytes)/1e6)
+	what := counted(len(r.Removed), "session")
+	if len(r.Repaired) > 0 {
+		what += " and " + counted(len(r.Repaired), "repaired log")
+	}
+	out.printf("%s %s (%.1f MB).\n", verb, what, float64(r.Bytes)/1e6)
 }

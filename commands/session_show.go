@@ -33,6 +33,7 @@ type sessionDetail struct {
 	InheritedEvents int64            `json:"inheritedEvents"`
 	Models          []string         `json:"models"`
 	Cost            *core.Money      `json:"cost"`
+	UnknownUsage    int              `json:"unknownUsage"` // requests that are missing from Usage and Cost
 	Children        []*sessionDetail `json:"children"`
 }
 
@@ -42,23 +43,20 @@ func showSession(in *invocation) (report, error) {
 		return nil, err
 	}
 	settings, _ := in.settings() // namedLog has checked them
-	prices, err := billing.LoadPrices(settings.Prices)
-	if err != nil {
-		return nil, err
-	}
 	entry, err := homes.Describe(path)
 	if entry.Path == "" {
 		return nil, err
 	}
-	replays, _, errReplays := billing.ReadReplays(in.ctx, settings.Home, time.UnixMilli(entry.Header.CreatedAt).AddDate(0, 0, -1), in.env.Now())
-	if errReplays != nil {
-		return nil, errReplays
+	pricing, errPricing := pricingOf(in, settings, entry.Header)
+	if errPricing != nil {
+		return nil, errPricing
 	}
 	secrets := secretsIn(in, settings, entry.Header.Cwd)
 	byID := map[string]*sessionDetail{}
 	describe := func(e session.Entry) *sessionDetail {
 		detail := &sessionDetail{sessionFacts: factsOf(e, secrets), Events: e.Events, InheritedEvents: e.Inherited}
-		detail.Models, detail.Cost = modelsOf(e.Requests), costOfRequests(e.Requests, replays, prices, settings.Currency)
+		detail.Models = modelsOf(e.Requests)
+		detail.Cost, detail.UnknownUsage = costOfRequests(e.Requests, pricing)
 		byID[e.Header.ID] = detail
 		return detail
 	}
@@ -82,26 +80,31 @@ func modelsOf(requests []session.Request) (models []string) {
 	return models
 }
 
-// costOfRequests is nil if a model has no price, or if no paid request says what it used.
-func costOfRequests(requests []session.Request, replays billing.Replays, prices *billing.Prices, currency core.Currency) *core.Money {
-	total, known, unknown := core.Money{Currency: currency}, false, false
+// pricingOf prepares to price a session and its subagents.
+func pricingOf(in *invocation, settings core.Settings, header session.Header) (billing.Pricing, error) {
+	prices, errPrices := billing.LoadPrices(settings.Prices)
+	replays, _, err := billing.ReadReplays(in.ctx, settings.Home, time.UnixMilli(header.CreatedAt).AddDate(0, 0, -1), in.env.Now())
+	return billing.Pricing{Prices: prices, Replays: replays, Currency: settings.Currency}, cmp.Or(errPrices, err)
+}
+
+// costOfRequests counts the requests that do not say what they used, and prices the rest.
+// The cost is nil if a model has no price, or if no paid request says.
+func costOfRequests(requests []session.Request, pricing billing.Pricing) (_ *core.Money, unknown int) {
+	total, known, unpriced := core.Money{Currency: pricing.Currency}, false, false
 	for _, request := range requests {
 		switch {
-		case request.Provider == billing.ReplayProvider || replays.Answered(request.Time, request.Usage):
+		case pricing.Free(request.Provider, request.Time, request.Usage):
 		case request.Usage == nil:
-			unknown = true
+			unknown++
 		default:
-			cost, priced := prices.Cost(request.Model, *request.Usage, request.Time, currency)
-			if !priced || !billing.Plausible(*request.Usage) {
-				return nil
-			}
-			total.Amount, known = total.Amount.Add(cost.Amount), true
+			cost, priced := pricing.Cost(request.Provider, request.Model, request.Time, *request.Usage)
+			total.Amount, known, unpriced = total.Amount.Add(cost.Amount), true, unpriced || !priced
 		}
 	}
-	if unknown && !known {
-		return nil
+	if unpriced || unknown > 0 && !known {
+		return nil, unknown
 	}
-	return &total
+	return &total, unknown
 }
 
 func (d *sessionDetail) writeText(out *stream) {
@@ -135,8 +138,11 @@ func (d *sessionDetail) writeText(out *stream) {
 }
 
 func (d *sessionDetail) costText() string {
-	if d.Cost == nil {
+	switch {
+	case d.Cost == nil:
 		return "unknown"
+	case d.UnknownUsage > 0:
+		return fmt.Sprintf("at least %s (no usage for %s)", d.Cost, counted(d.UnknownUsage, "request"))
 	}
 	return d.Cost.String()
 }

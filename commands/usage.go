@@ -3,9 +3,7 @@ package commands
 import (
 	"cmp"
 	"io"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 	_ "time/tzdata" // for TZ on systems that have no zone files
 
@@ -14,8 +12,6 @@ import (
 	"dshkit/core"
 	"dshkit/core/billing"
 	"dshkit/core/billing/usage"
-	"dshkit/core/redact"
-	"dshkit/core/session"
 )
 
 const maxUsageDays = 36500
@@ -96,7 +92,8 @@ func planUsage(in *invocation) (usagePlan, error) {
 	}
 	prices, err := billing.LoadPrices(settings.Prices)
 	plan.source = usage.Source{
-		Homes: session.Homes{Own: settings.Home, Dsh: settings.DshHome}, Prices: prices, Now: in.env.Now(), Redact: redact.New(in.env.Vars, in.dir).Text,
+		Homes: homesOf(settings), Prices: prices, Now: in.env.Now(), Redact: secretsIn(in, settings, "").Text,
+		OwnTitles: plan.by == usage.BySession || plan.html != "",
 	}
 	if err == nil && plan.html != "" {
 		err = core.CheckOutput(plan.html)
@@ -152,15 +149,8 @@ func (in *invocation) money(flag string) (*core.Money, error) {
 	return &amount, err
 }
 
-// zone is the user's time zone. Left to itself, Go would take a misspelt TZ for UTC.
+// zone is the user's time zone.
 func (in *invocation) zone() (*time.Location, error) {
-	name := strings.TrimPrefix(in.env.Vars.Get("TZ"), ":")
-	if name == "" || filepath.IsAbs(name) {
-		return in.env.Now().Location(), nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, core.Errorf(core.Usage, "TZ is %q, which names no time zone", name).WithHint("set it to a name such as Asia/Shanghai or UTC")
-	}
-	return zone, nil
+	zone, err := in.env.Vars.Zone()
+	return cmp.Or(zone, in.env.Now().Location()), err
 }

@@ -19,6 +19,9 @@ type Env struct {
 
 // SystemEnv is the Env of this process.
 func SystemEnv() Env {
+	if zone, _ := Vars(os.Environ()).Zone(); zone != nil { // commands that count by the day refuse a bad TZ
+		time.Local = zone
+	}
 	return Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Vars: os.Environ(), Now: time.Now}
 }
 

@@ -75,7 +75,7 @@ func (s *script) read(t *testing.T, options Options) *Session {
 }
 
 func read(path string, options Options) *Session {
-	options.Currency = core.CNY
+	options.Pricing.Currency = core.CNY
 	return Of(must(session.SalvageTurns(path)), session.Children(path), options)
 }
 

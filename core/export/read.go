@@ -22,8 +22,7 @@ type Options struct {
 	NoTools   bool
 	Title     string           // in place of the log's
 	Secrets   *redact.Redactor // nil leaves them in
-	Prices    *billing.Prices
-	Currency  core.Currency
+	Pricing   billing.Pricing
 }
 
 // Of makes the Session of a log, with those of subagents nested that descend from it.
@@ -57,7 +56,7 @@ func (r *reader) session(log *session.Log) *Session {
 	r.seen[header.ID] = true
 	s := &Session{
 		ID: r.text(header.ID), Title: r.title(log), Cwd: r.text(header.Cwd), Created: timeOf(header.CreatedAt),
-		Generation: header.Generation, Parent: r.text(header.ParentSession), Totals: Totals{Cost: &core.Money{Currency: r.Currency}},
+		Generation: header.Generation, Parent: r.text(header.ParentSession), Totals: Totals{Cost: &core.Money{Currency: r.Pricing.Currency}},
 	}
 	for _, problem := range log.Problems {
 		s.Problems = append(s.Problems, r.text(problem.String()))
@@ -178,16 +177,16 @@ func (r *reader) request(m *session.Moment, header session.Header) (Request, Tot
 		Usage: m.Usage, Error: r.text(m.Failure), WaitMs: between(m.Ended, m.Retried),
 	}
 	spent := Totals{Usage: *cmp.Or(m.Usage, &llm.Usage{})}
+	began := timeOf(cmp.Or(m.Started, header.CreatedAt))
 	switch {
-	case m.Provider == billing.ReplayProvider:
+	case r.Pricing.Free(m.Provider, began, m.Usage):
 	case m.Usage == nil && m.Kind == session.Replied:
 		spent.Unmetered = 1
 	case spent.Usage != llm.Usage{}:
-		cost, known := r.Prices.Cost(m.Model, spent.Usage, timeOf(cmp.Or(m.Started, header.CreatedAt)), r.Currency)
-		if known && billing.Plausible(spent.Usage) {
+		if cost, known := r.Pricing.Cost(m.Provider, m.Model, began, spent.Usage); known {
 			request.Cost, spent.Cost = &cost, &cost
 		} else {
-			spent.Unpriced = []string{cmp.Or(request.Model, "unknown")}
+			spent.Unpriced = []string{r.text(billing.PriceName(m.Provider, cmp.Or(m.Model, "unknown")))}
 		}
 	}
 	return request, spent

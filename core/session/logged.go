@@ -9,17 +9,15 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 )
-
-// DefaultProvider is dsh's name for DeepSeek's own service.
-const DefaultProvider = "deepseek-official"
 
 // Options say where and how a run is logged.
 type Options struct {
 	Homes    Homes
 	Resume   string           // the session to continue, as Homes.Find takes it; empty for a new one
-	Provider string           // who answers the requests; empty for DefaultProvider
+	Provider string           // who answers the requests; empty for DeepSeek
 	Now      func() time.Time // nil for the system's clock
 }
 
@@ -42,7 +40,7 @@ func Logged(options Options, next agent.Runner) agent.Runner {
 func (o Options) record(ctx context.Context, session *openSession, task agent.Task, next agent.Runner) (agent.Result, error) {
 	defer session.log.close()
 	rec := &recorder{writer: session.writer, log: session.log, now: o.Now}
-	rec.by.Provider = cmp.Or(o.Provider, DefaultProvider)
+	rec.by.Provider = cmp.Or(o.Provider, billing.DefaultProvider)
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,40 @@ func (h Homes) reasonToKeep(entry Entry, notes Notes, p Pruning) string {
 	return ""
 }
 
+// PruneRepaired removes the mended copies that were made before p.Before, except those of pinned sessions.
+func (h Homes) PruneRepaired(p Pruning) (removed []string, size int64, err error) {
+	notes, err := h.readNotes()
+	if err != nil {
+		return nil, 0, err
+	}
+	root := filepath.Join(h.Own, repairedDir)
+	folders, _ := readNames(root) // there need be none
+	slices.Sort(folders)
+	for _, folder := range folders {
+		names, _ := readNames(filepath.Join(root, folder))
+		path := filepath.Join(root, folder, highestLog(names))
+		info, err := os.Lstat(path)
+		if err != nil || !info.Mode().IsRegular() || !info.ModTime().Before(p.Before) || !within(path, h.Own) {
+			continue
+		}
+		if header := headerOf(path); header.ID == "" || notes[header.ID].Pinned || p.Dir != "" && !sameFolder(header.Cwd, p.Dir) {
+			continue
+		}
+		if !p.DryRun {
+			if err := os.Remove(path); err != nil {
+				return removed, size, cannotRemove(path, err)
+			}
+			_ = os.Remove(filepath.Dir(path)) // it stays if the user put something there
+		}
+		removed, size = append(removed, path), size+info.Size()
+	}
+	return removed, size, nil
+}
+
+func cannotRemove(path string, err error) error {
+	return core.Errorf(core.IO, "cannot remove %s: %w", path, err).WithHint("check that you may write there")
+}
+
 // within follows links.
 func within(path, folder string) bool {
 	path, errPath := filepath.EvalSymlinks(path)
@@ -96,7 +131,7 @@ func remove(entry Entry) (kept string, err error) {
 		err = os.RemoveAll(folder)
 	}
 	if err != nil {
-		return "", core.Errorf(core.IO, "cannot remove the session in %s: %w", folder, err).WithHint("check that you may write there")
+		return "", cannotRemove(folder, err)
 	}
 	return "", nil
 }

@@ -24,6 +24,8 @@ type Source struct {
 	Prices *billing.Prices
 	Now    time.Time
 	Redact func(string) string // for titles, which may quote a prompt
+
+	OwnTitles bool // also read dshkit's logs, which add nothing but their titles
 }
 
 // History is the requests of a period, summed as far as every report allows.
@@ -38,12 +40,12 @@ type History struct {
 
 type payer struct{ session, project string }
 
-type offer struct{ provider, model string } // provider is empty for DeepSeek
+type offer struct{ provider, model string }
 
 // A cell holds requests that no report tells apart.
 type cell struct {
 	payer
-	offer
+	model  string // as prices name it
 	day    time.Time
 	tariff billing.Tariff
 }
@@ -88,8 +90,15 @@ func Load(ctx context.Context, source Source, period Period) (*History, error) {
 	h.unread = append(h.unread, damage...)
 	for _, entry := range entries {
 		by := payer{entry.Header.ID, entry.Header.Cwd}
-		h.titles[by.session] = cmp.Or(h.titles[by.session], entry.Notes.Title, entry.Title)
 		meter.count(by, seen.fresh(entry))
+	}
+	if err == nil && source.OwnTitles {
+		var own []session.Entry
+		own, _, err = source.Homes.Catalog(ctx, session.Scope{Source: session.FromDshkit})
+		entries = append(entries, own...)
+	}
+	for _, entry := range entries {
+		h.titles[entry.Header.ID] = cmp.Or(h.titles[entry.Header.ID], entry.Name())
 	}
 	return h, err
 }
@@ -112,14 +121,6 @@ func (h *History) noteDamage(entries []session.Entry, skipped []session.Skipped)
 			h.unread = append(h.unread, billing.Damage{Path: entry.Path, Reason: entry.Problems[at].String()})
 		}
 	}
-}
-
-// name is what a price file calls the offer. Another provider's model never takes DeepSeek's price unasked.
-func (o offer) name() string {
-	if o.provider == "" {
-		return o.model
-	}
-	return o.provider + "/" + o.model
 }
 
 func slot[K comparable, V any](in map[K]*V, key K) *V {

@@ -69,7 +69,7 @@ func reply(at time.Time, provider, usage string) string {
 }
 
 func paid(millions int) string {
-	return reply(monday, session.DefaultProvider, fmt.Sprintf(`{"outputTokens":%d000000}`, millions))
+	return reply(monday, billing.DefaultProvider, fmt.Sprintf(`{"outputTokens":%d000000}`, millions))
 }
 
 func (h homes) load() *History {

@@ -42,11 +42,8 @@ func (m *meter) count(by payer, requests []session.Request) {
 }
 
 func (m *meter) move(logged offer, at time.Time) {
-	key := cell{payer: m.by, offer: logged, day: m.period.dayOf(at)}
-	if logged.provider == session.DefaultProvider || logged.provider == "deepseek" {
-		key.provider = ""
-	}
-	tariff, changes := m.source.Prices.Tariff(key.name(), at)
+	key := cell{payer: m.by, model: billing.PriceName(logged.provider, logged.model), day: m.period.dayOf(at)}
+	tariff, changes := m.source.Prices.Tariff(key.model, at)
 	m.offer, m.since, m.until, m.into = logged, at.UnixMicro(), min(changes.UnixMicro(), at.Truncate(zoneStep).Add(zoneStep).UnixMicro()), nil
 	if key.tariff = tariff; m.period.has(key.day) && logged.provider != billing.ReplayProvider {
 		m.into = slot(m.cells, key)

@@ -73,7 +73,7 @@ func (h *History) Report(by By, currency core.Currency) Report {
 	buckets := map[bucket]*sum{}
 	for c, counted := range h.cells {
 		if counted.requests > 0 { // all may have been replayed
-			slot(buckets, bucket{cmp.Or(c.key(by), noKey), cmp.Or(c.name(), noKey), c.tariff}).add(*counted)
+			slot(buckets, bucket{cmp.Or(c.key(by), noKey), cmp.Or(c.model, noKey), c.tariff}).add(*counted)
 		}
 	}
 
@@ -102,7 +102,7 @@ func (c cell) key(by By) string {
 	case ByDay:
 		return c.day.Format(time.DateOnly)
 	case ByModel:
-		return c.name()
+		return c.model
 	case BySession:
 		return c.session
 	default:
