@@ -93,6 +93,17 @@ func factsOf(entry session.Entry, secrets *redact.Redactor) sessionFacts {
 	return facts
 }
 
+// secretsByProject is secretsIn for many sessions, each of which may quote its own project's .env files.
+func secretsByProject(in *invocation, settings core.Settings) func(dir string) *redact.Redactor {
+	known := map[string]*redact.Redactor{}
+	return func(dir string) *redact.Redactor {
+		if known[dir] == nil {
+			known[dir] = secretsIn(in, settings, dir)
+		}
+		return known[dir]
+	}
+}
+
 func unlessZero[T comparable](value T) *T {
 	var zero T
 	if value == zero {
@@ -123,13 +134,13 @@ func listSessions(in *invocation) (report, error) {
 	}
 	list.Skipped = skipped
 	warnOfSkipped(in, skipped)
-	secrets := secretsIn(in, settings, "")
+	secrets := secretsByProject(in, settings)
 	unpinned := make([]sessionFacts, 0, len(entries))
 	for _, entry := range entries {
 		if entry.Updated().Before(since) || entry.Notes.Archived && !in.flags.Bool("archived") {
 			continue
 		}
-		facts := factsOf(entry, secrets)
+		facts := factsOf(entry, secrets(entry.Header.Cwd))
 		if i := slices.IndexFunc(entry.Problems, func(p session.Problem) bool { return !p.Torn }); i >= 0 {
 			in.warn("%s is damaged at %s", entry.Path, entry.Problems[i])
 		}

@@ -64,7 +64,7 @@ func pruneSessions(in *invocation) (report, error) {
 	}
 	old, skipped, err := homesOf(settings).Prune(in.ctx, pruning)
 	warnOfSkipped(in, skipped)
-	done, secrets := pruneReport{DryRun: pruning.DryRun, Skipped: skipped}, secretsIn(in, settings, "")
+	done, secrets := pruneReport{DryRun: pruning.DryRun, Skipped: skipped}, secretsByProject(in, settings)
 	if err == nil {
 		done.Repaired, done.Bytes, err = homesOf(settings).PruneRepaired(pruning)
 	}
@@ -72,7 +72,7 @@ func pruneSessions(in *invocation) (report, error) {
 		if s.Kept != "" {
 			done.Kept = append(done.Kept, keptSession{s.Header.ID, s.Kept})
 		} else {
-			done.Removed, done.Bytes = append(done.Removed, factsOf(s.Entry, secrets)), done.Bytes+s.Size
+			done.Removed, done.Bytes = append(done.Removed, factsOf(s.Entry, secrets(s.Header.Cwd))), done.Bytes+s.Size
 		}
 	}
 	return done, err

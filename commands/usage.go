@@ -91,8 +91,10 @@ func planUsage(in *invocation) (usagePlan, error) {
 		return plan, in.command.usageError("--html needs the name of a file")
 	}
 	prices, err := billing.LoadPrices(settings.Prices)
+	secrets := secretsByProject(in, settings)
 	plan.source = usage.Source{
-		Homes: homesOf(settings), Prices: prices, Now: in.env.Now(), Redact: secretsIn(in, settings, "").Text,
+		Homes: homesOf(settings), Prices: prices, Now: in.env.Now(),
+		Redact:    func(project, title string) string { return secrets(project).Text(title) },
 		OwnTitles: plan.by == usage.BySession || plan.html != "",
 	}
 	if err == nil && plan.html != "" {

@@ -1,7 +1,6 @@
 package usage
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -23,7 +22,7 @@ type Source struct {
 	Homes  session.Homes
 	Prices *billing.Prices
 	Now    time.Time
-	Redact func(string) string // for titles, which may quote a prompt
+	Redact func(project, title string) string // a title may quote a prompt
 
 	OwnTitles bool // also read dshkit's logs, which add nothing but their titles
 }
@@ -33,10 +32,12 @@ type History struct {
 	source    Source
 	period    Period
 	cells     map[cell]*sum
-	titles    map[string]string // by session
+	titles    map[string]title // by session
 	unread    []billing.Damage
 	unmetered int // whole replies in the ledger whose usage is unknown
 }
+
+type title struct{ text, project string }
 
 type payer struct{ session, project string }
 
@@ -61,7 +62,7 @@ func (s *sum) add(other sum) {
 
 // Load reads a period's requests: dsh's from its logs, and dshkit's from the ledger, which outlives them.
 func Load(ctx context.Context, source Source, period Period) (*History, error) {
-	h := &History{source: source, period: period, cells: map[cell]*sum{}, titles: map[string]string{}}
+	h := &History{source: source, period: period, cells: map[cell]*sum{}, titles: map[string]title{}}
 	entries, skipped, err := source.Homes.Catalog(ctx, session.Scope{Source: session.FromDsh})
 	if err != nil {
 		return nil, err
@@ -98,7 +99,9 @@ func Load(ctx context.Context, source Source, period Period) (*History, error) {
 		entries = append(entries, own...)
 	}
 	for _, entry := range entries {
-		h.titles[entry.Header.ID] = cmp.Or(h.titles[entry.Header.ID], entry.Name())
+		if h.titles[entry.Header.ID].text == "" {
+			h.titles[entry.Header.ID] = title{entry.Name(), entry.Header.Cwd}
+		}
 	}
 	return h, err
 }

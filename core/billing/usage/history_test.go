@@ -28,7 +28,8 @@ type homes struct {
 }
 
 func newHomes(t *testing.T) homes {
-	return homes{t, Source{Homes: session.Homes{Own: t.TempDir(), Dsh: t.TempDir()}, Now: monday, Redact: strings.NewReplacer("hunter2", "***").Replace}}
+	redact := func(_, title string) string { return strings.ReplaceAll(title, "hunter2", "***") }
+	return homes{t, Source{Homes: session.Homes{Own: t.TempDir(), Dsh: t.TempDir()}, Now: monday, Redact: redact}}
 }
 
 func (h homes) must(err error) {

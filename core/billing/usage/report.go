@@ -137,8 +137,8 @@ func (h *History) ranked(figures map[string]*Figures, by By) []Row {
 	var rows []Row
 	for _, key := range slices.Sorted(maps.Keys(figures)) {
 		row := Row{Key: key, Figures: *figures[key]}
-		if by == BySession {
-			row.Title = h.source.Redact(h.titles[key])
+		if title := h.titles[key]; by == BySession && title.text != "" {
+			row.Title = h.source.Redact(title.project, title.text)
 		}
 		rows = append(rows, row)
 	}
