@@ -20,8 +20,10 @@ type node struct {
 type Skipped struct {
 	Entry
 	Reason string
-	Absent bool // no row has its id
 }
+
+// Unsure reports whether the verdict could differ with more rows known.
+func (s Skipped) Unsure() bool { return s.ID != "" }
 
 // Collision is two sibling rows with one id.
 type Collision struct{ First, Second Row }
@@ -29,22 +31,22 @@ type Collision struct{ First, Second Row }
 // Apply lays p over the tree, and leaves p as it was.
 func (t *Tree) Apply(p *Patch) (skipped []Skipped) {
 	for _, entry := range p.Entries {
-		skip := func(absent bool, format string, args ...any) {
-			skipped = append(skipped, Skipped{entry, fmt.Sprintf(format, args...), absent})
+		skip := func(format string, args ...any) {
+			skipped = append(skipped, Skipped{entry, fmt.Sprintf(format, args...)})
 		}
 		switch target := t.byID[entry.ID]; {
 		case entry.ID == "" && entry.Inserts:
 			t.add(&t.root, entry.Insert)
 		case entry.ID == "":
-			skip(false, "it has neither id nor insert")
+			skip("it has neither id nor insert")
 		case target == nil:
-			skip(true, "no row has the id %q", entry.ID)
+			skip("no row has the id %q", entry.ID)
 		case entry.Inserts && target.Group != True:
-			skip(false, "the row %q is not a group", entry.ID)
+			skip("the row %q is not a group", entry.ID)
 		case entry.Inserts:
 			t.add(target, entry.Insert)
 		case entry.Name != "" && entry.Name != target.Name:
-			skip(false, "the row %q is named %s, not %s", entry.ID, target.Name, entry.Name)
+			skip("the row %q is named %s, not %s", entry.ID, target.Name, entry.Name)
 		default:
 			target.change(entry.Row)
 		}
@@ -80,10 +82,16 @@ func (n *node) change(to Row) {
 	}
 }
 
-// Rows lists every row, each group before its members.
-func (t *Tree) Rows() (rows []Row) {
-	t.root.walk(func(n *node) { rows = append(rows, n.Row) })
-	return rows[1:]
+// Active lists the rows that are not switched off, each group before its members.
+func (t *Tree) Active() []Row { return t.root.active() }
+
+func (n *node) active() (rows []Row) {
+	for _, child := range n.rows {
+		if child.Disabled != True {
+			rows = append(append(rows, child.Row), child.active()...)
+		}
+	}
+	return rows
 }
 
 // Collisions lists the ids that siblings share. Disabled rows count.

@@ -4,6 +4,7 @@ package patch
 import (
 	"iter"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -98,6 +99,18 @@ func flatten(rows []Row) (all []Row) {
 		all = append(append(all, row), flatten(row.children())...)
 	}
 	return all
+}
+
+// Package is the package that the row names. It is empty for a path, a URL and a built-in such as cordis:group.
+func (r Row) Package() string {
+	first, rest, _ := strings.Cut(r.Name, "/")
+	if strings.HasPrefix(first, ".") || strings.Contains(first, ":") {
+		return ""
+	}
+	if second, _, _ := strings.Cut(rest, "/"); strings.HasPrefix(first, "@") {
+		return first + "/" + second
+	}
+	return first
 }
 
 func (r Row) children() []Row {

@@ -34,27 +34,27 @@ type SyntaxError struct {
 func (e *SyntaxError) Error() string { return e.Reason }
 
 func faultAt(n *yaml.Node, format string, args ...any) *SyntaxError {
-	return &SyntaxError{n.Line, fmt.Sprintf(format, args...), "Correct the YAML: a patch is one list of mappings."}
+	return &SyntaxError{n.Line, fmt.Sprintf(format, args...), "correct the YAML: a patch is one list of mappings"}
 }
 
 // decode gives the file's list, with aliases replaced by what they name.
 func decode(data []byte) (*yaml.Node, error) {
 	if len(data) > maxBytes {
-		return nil, &SyntaxError{Reason: "it is larger than 4 MiB", Fix: "Move the data out of the patch."}
+		return nil, &SyntaxError{Reason: "it is larger than 4 MiB", Fix: "move the data out of the patch"}
 	}
 	var document, rest yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return nil, &SyntaxError{Reason: "it is empty", Fix: "Write [] for a patch that changes nothing."}
+		return nil, &SyntaxError{Reason: "it is empty", Fix: "write [] for a patch that changes nothing"}
 	} else if err != nil {
 		return nil, explain(err, data)
 	}
 	list := document.Content[0]
 	if err := decoder.Decode(&rest); err == nil {
-		return nil, &SyntaxError{rest.Line, "it holds more than one document", "Remove the --- between the entries."}
+		return nil, &SyntaxError{rest.Line, "it holds more than one document", "remove the --- between the entries"}
 	} else if !errors.Is(err, io.EOF) {
 		if list.Kind == yaml.SequenceNode && len(list.Content) == 0 {
-			return nil, &SyntaxError{list.Line, "entries follow the empty list []", "Delete the line with []."}
+			return nil, &SyntaxError{list.Line, "entries follow the empty list []", "delete the line with []"}
 		}
 		return nil, explain(err, data)
 	}
@@ -67,14 +67,14 @@ func decode(data []byte) (*yaml.Node, error) {
 
 // explain takes the line out of the parser's message, which is the only place that has it.
 func explain(err error, data []byte) *SyntaxError {
-	fault := &SyntaxError{Line: 1, Reason: strings.TrimPrefix(err.Error(), "yaml: "), Fix: "Correct the YAML there."}
+	fault := &SyntaxError{Line: 1, Reason: strings.TrimPrefix(err.Error(), "yaml: "), Fix: "correct the YAML there"}
 	if _, err := fmt.Sscanf(fault.Reason, "line %d:", &fault.Line); err == nil {
 		_, fault.Reason, _ = strings.Cut(fault.Reason, ": ")
 	}
 	if lines := strings.Split(string(data), "\n"); fault.Line <= len(lines) {
 		if _, name, found := strings.Cut(lines[fault.Line-1], ": @"); found {
 			name = "@" + strings.TrimRight(strings.Fields(name + " }")[0], ",}")
-			fault.Reason, fault.Fix = "a value without quotes cannot start with @", "Put it in quotes: '"+name+"'."
+			fault.Reason, fault.Fix = "a value without quotes cannot start with @", "put it in quotes: '"+name+"'"
 		}
 	}
 	return fault
@@ -83,7 +83,7 @@ func explain(err error, data []byte) *SyntaxError {
 // expand resolves aliases in place, and refuses what js-yaml refuses but yaml.v3 lets through.
 func expand(n *yaml.Node, depth int, budget *int) error {
 	if *budget--; *budget < 0 || depth > maxDepth {
-		return &SyntaxError{n.Line, fmt.Sprintf("it expands past %d values or %d levels", maxValues, maxDepth), "Use fewer aliases."}
+		return &SyntaxError{n.Line, fmt.Sprintf("it expands past %d values or %d levels", maxValues, maxDepth), "use fewer aliases"}
 	}
 	if n.Style&yaml.TaggedStyle != 0 && !tagFits(n) {
 		return faultAt(n, "the tag %s is not allowed here", n.Tag)

@@ -1,0 +1,169 @@
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"dshkit/core/doctor/host"
+	"dshkit/core/doctor/patch"
+	"dshkit/core/doctor/source"
+)
+
+func checkPatch(p *plugin) []Finding {
+	patches, findings := p.readPatches()
+	var own patch.Tree
+	for _, parsed := range patches {
+		own.Apply(parsed)
+	}
+	for _, row := range own.Active() {
+		findings = append(findings, p.judgeRow(row)...)
+	}
+	// An installed plugin is layered with the rest of its profile.
+	if p.Kind != source.KindInstalled && len(patches) > 0 {
+		findings = append(findings, p.layerAlone(patches)...)
+	}
+	return findings
+}
+
+// readPatches gives those that parse, and a finding for each of the others.
+func (p *plugin) readPatches() (patches []*patch.Patch, findings []Finding) {
+	for _, file := range p.patches {
+		parsed, err := patch.Parse(p.name, file.path, file.data)
+		if err != nil {
+			findings = append(findings, unparsedPatch(file.path, err, p.host.Rules().BadBundleFatal))
+			continue
+		}
+		patches = append(patches, parsed)
+	}
+	return patches, findings
+}
+
+func unparsedPatch(file string, err error, fatal bool) Finding {
+	f := Finding{Status: Danger, File: file, Message: "dsh skips the bundle, as it cannot read the patch: " + err.Error()}
+	if fatal {
+		f.Message = "dsh does not boot, as it cannot read the patch: " + err.Error()
+	}
+	if syntax, ok := errors.AsType[*patch.SyntaxError](err); ok {
+		f.Line, f.Fix = syntax.Line, syntax.Fix
+	}
+	return f
+}
+
+func rowFinding(row patch.Row, status Status, message, fix string) Finding {
+	return Finding{Status: status, Message: message, Fix: fix, File: row.Patch.File, Line: row.Line}
+}
+
+// judgeRow asks whether dsh finds the module that a row names. The plugin's own are its entry points.
+func (p *plugin) judgeRow(row patch.Row) []Finding {
+	status := Danger
+	if row.Disabled == patch.Computed {
+		status = Warn
+	}
+	report := func(status Status, fix, format string, args ...any) []Finding {
+		return []Finding{rowFinding(row, status, fmt.Sprintf(format, args...), fix)}
+	}
+	name := row.Package()
+	_, provided := p.host.Package(name)
+	removal, removed := p.host.Removed(row.Name)
+	switch {
+	case row.Name == "":
+		return report(status, "add name: '"+p.name+"'", "the row %q names no module", row.ID)
+	case strings.HasPrefix(row.Name, "."):
+		if !p.host.Rules().LoadFailureFatal {
+			status = Warn
+		}
+		return report(status, "name the package, or a subpath that it exports: '"+p.name+"'",
+			"early versions of dsh look for %s in the profile, not in the plugin", row.Name)
+	case name == "" || name == p.name || p.brings(name) || provided && !removed:
+		return nil
+	case removed:
+		return report(status, "name "+cmp.Or(removal.Instead, "another module, or delete the row"),
+			"a row names %s, which dsh %s removed", row.Name, removal.Since)
+	case !p.host.Installed() && strings.HasPrefix(name, "@deepseek-ai/"):
+		return report(Skip, seeInstallation, "cannot tell whether dsh has %s", name)
+	case p.Kind == source.KindInstalled:
+		return nil // its profile tells
+	case p.manifest.get("peerDependencies", name).exists():
+		return report(Warn, "add "+name+" to the profile first", "a row names the peer %s, and dsh installs no peers", name)
+	}
+	return report(status, "name '"+p.name+"', or add "+name+" to dependencies",
+		"a row names %s, which is not this package, a dependency of it or a part of dsh", name)
+}
+
+const seeInstallation = "pass --dsh-dir, or --dsh-version with --fetch-host"
+
+func (p *plugin) brings(name string) bool {
+	return p.manifest.get("dependencies", name).exists() || p.manifest.get("optionalDependencies", name).exists()
+}
+
+// layerAlone lays the patches over each profile that dsh starts from. A clash in
+// only one of them is a danger if the plugin is made for that one.
+func (p *plugin) layerAlone(patches []*patch.Patch) (findings []Finding) {
+	web, complete := p.host.Layers(host.Base, host.Web)
+	headless, _ := p.host.Layers(host.Base, host.Headless)
+	inWeb, inHeadless := layer(web, patches), layer(headless, patches)
+	for _, clash := range slices.Concat(inWeb.collisions, inHeadless.collisions) {
+		if !slices.Contains(patches, clash.Second.Patch) {
+			continue
+		}
+		f := collisionFinding(clash, p.host)
+		forWeb := p.manifest.get("dsh", "client").exists()
+		if owner := clash.First.Patch.Owner; owner == host.Headless || owner == host.Web && !forWeb {
+			f.Status, f.Message = Warn, "in a profile with that bundle, "+f.Message
+		}
+		findings = append(findings, f)
+	}
+	for _, skipped := range inWeb.skipped {
+		same := func(other patch.Skipped) bool { return other.Patch == skipped.Patch && other.Line == skipped.Line }
+		if slices.ContainsFunc(inHeadless.skipped, same) && (complete || !skipped.Unsure()) {
+			findings = append(findings, skippedFinding(skipped))
+		}
+	}
+	if !complete && slices.ContainsFunc(patches, func(p *patch.Patch) bool { return len(p.Entries) > 0 }) {
+		findings = append(findings, rowsUnknown(patches[0].File))
+	}
+	return findings
+}
+
+type layering struct {
+	rows       []patch.Row // the active ones
+	collisions []patch.Collision
+	skipped    []patch.Skipped // of the patches on top
+}
+
+func layer(builtIn, onTop []*patch.Patch) (result layering) {
+	var tree patch.Tree
+	for _, p := range builtIn {
+		tree.Apply(p)
+	}
+	for _, p := range onTop {
+		result.skipped = append(result.skipped, tree.Apply(p)...)
+	}
+	result.rows, result.collisions = tree.Active(), tree.Collisions()
+	return result
+}
+
+func collisionFinding(clash patch.Collision, h *host.Host) Finding {
+	first, effect := clash.First.Patch, "dsh does not boot"
+	if !h.Rules().DuplicateFatal {
+		effect = "dsh does not boot, or drops the earlier row"
+	}
+	by := cmp.Or(first.Owner, first.File)
+	if first == clash.Second.Patch {
+		by = fmt.Sprintf("line %d", clash.First.Line)
+	}
+	return rowFinding(clash.Second, Danger, fmt.Sprintf("the row id %q is already taken by %s: %s", clash.Second.ID, by, effect),
+		fmt.Sprintf("give the row another id; or, to change the existing row, write `- id: %s` without insert", clash.Second.ID))
+}
+
+func skippedFinding(skipped patch.Skipped) Finding {
+	return rowFinding(skipped.Row, Warn, "dsh skips an entry: "+skipped.Reason,
+		"correct its id and name, or put a new row under `- insert:`")
+}
+
+func rowsUnknown(file string) Finding {
+	return Finding{Status: Skip, File: file, Message: "row ids were not compared with all of dsh's own", Fix: seeInstallation}
+}
