@@ -14,7 +14,7 @@ type plugin struct {
 	patches       []patchFile  // those that arrive, in the manifest's order
 	entries       []entryPoint // whether or not they arrive; artifacts reports those that do not
 	unreadable    []Finding    // what kept the manifest or a patch from being read
-	exempt        bool         // its profile lets it past the version gate
+	graph         *importGraph // nil until a check asks for it
 }
 
 // A check returns its findings: none if all is well, and one of status Skip for what it

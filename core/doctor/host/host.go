@@ -18,6 +18,7 @@ type Host struct {
 	Dir     string // of dsh's own package
 
 	packages provider // nil without an installation
+	modules  moduleCache
 	bundles  *bundleCache
 }
 

@@ -16,6 +16,9 @@ import (
 	"dshkit/core/doctor/script"
 )
 
+// ErrTypeScript is a file that is not read, as it is not JavaScript.
+var ErrTypeScript = errors.New("it is TypeScript")
+
 // Package is the files of one npm package. It is safe for concurrent use.
 type Package struct {
 	files    fs.FS
@@ -54,6 +57,9 @@ func readManifest(files fs.FS, dir string) (manifest, error) {
 // Script parses a file of the package, once however often it is asked for.
 func (p *Package) Script(file string) (*script.File, error) {
 	return p.scripts.get(file, func() (*script.File, error) {
+		if IsTypeScript(file) {
+			return nil, ErrTypeScript
+		}
 		f, err := p.files.Open(file)
 		if err != nil {
 			return nil, err
@@ -67,6 +73,15 @@ func (p *Package) Script(file string) (*script.File, error) {
 func IsScript(file string) bool {
 	switch path.Ext(file) {
 	case ".js", ".mjs", ".cjs", "":
+		return true
+	}
+	return false
+}
+
+// IsTypeScript reports whether the file is source that Node refuses to run from node_modules.
+func IsTypeScript(file string) bool {
+	switch path.Ext(file) {
+	case ".ts", ".mts", ".cts", ".tsx":
 		return true
 	}
 	return false

@@ -138,3 +138,16 @@ func (s *scan) assignment(n *js.BinaryExpr) {
 		s.exported["inject"] = n.Y
 	}
 }
+
+// provision notes ctx.provide("name"), and the super(ctx, "name") of a service's class.
+func (s *scan) provision(n *js.CallExpr) {
+	var name []byte
+	if callee, ok := n.X.(*js.LiteralExpr); ok && callee.TokenType == js.SuperToken && len(n.Args.List) > 1 {
+		name = literal(n.Args.List[1].Value)
+	} else if _, key := member(n.X); is(key, "provide") {
+		name = literal(firstArgument(n.Args))
+	}
+	if name != nil {
+		s.Provides = append(s.Provides, unquote(name))
+	}
+}

@@ -178,6 +178,7 @@ func (p *place) declare(n *js.BindingElement) {
 func (p *place) call(n *js.CallExpr) *place {
 	p.constructorUse(n.X, n.Args)
 	p.pathUse(n)
+	p.provision(n)
 	argument := firstArgument(n.Args)
 	switch callee := unwrap(n.X).(type) {
 	case *js.LiteralExpr:

@@ -34,6 +34,7 @@ type File struct {
 	Imports    []Import
 	Exports    []string // without those that come through `export *`
 	Injections []Name   // services that must exist before the plugin starts
+	Provides   []string // services that it registers
 	Uses       []Use    // the first of each
 }
 
