@@ -116,7 +116,7 @@ func matchSegment(pattern, name string) bool {
 	}
 	before, rest, _ := strings.Cut(pattern, "(")
 	options, after, closed := strings.Cut(rest, ")")
-	if !closed || before == "" || !strings.Contains("@?!+*", before[len(before)-1:]) {
+	if !closed || before == "" || !strings.ContainsAny(before[len(before)-1:], "@?!+*") {
 		return doublestar.MatchUnvalidated(pattern, name)
 	}
 	kind, before := before[len(before)-1], before[:len(before)-1]

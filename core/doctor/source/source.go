@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"dshkit/core"
@@ -135,6 +137,7 @@ func listFolder(ctx context.Context, p *Package, vars core.Vars) (*fileSet, erro
 	if err != nil {
 		return nil, err
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "node_modules/") }) // never packed, and often vast
 	if len(names) > maxEntries {
 		return nil, tooLarge()
 	}

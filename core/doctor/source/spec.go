@@ -24,7 +24,8 @@ type target struct {
 
 var (
 	packageName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(@[\w~][\w.~-]*/)?[A-Za-z0-9~][\w.~-]*$`) })
-	scpAddress  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*@\w[\w.-]*:([^-\d]|\d+[^\d/])`) })
+	scpAddress  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*@\w[\w.-]*:[^-]`) })
+	portNumber  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:\d+/`) })
 )
 
 // Redact returns spec without the credentials and the query that a URL may carry.
@@ -34,7 +35,7 @@ func Redact(spec string) string {
 		return spec
 	}
 	authority, _, _ := strings.Cut(rest, "/")
-	if _, err := url.Parse("https://" + authority); err != nil { // a password with a bare slash
+	if _, err := url.Parse("https://" + authority); err != nil && strings.Contains(scheme, "http") { // a password with a bare slash
 		authority = rest
 	}
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 && (strings.Contains(scheme, "http") || strings.Contains(authority[:at], ":")) {
@@ -66,6 +67,7 @@ func parseSpec(spec string, options Options) (target, error) {
 		return parseGit(spec, remote, fragment)
 	}
 	_, err := os.Stat(core.Resolve(options.Dir, spec))
+	exists := err == nil
 	switch {
 	case spec == "":
 		return target{}, badSpec(spec, "names nothing")
@@ -78,7 +80,7 @@ func parseSpec(spec string, options Options) (target, error) {
 		return localTarget(rest, options), nil
 	case strings.Contains(spec, "://"):
 		return target{}, badSpec(spec, "is not a kind of address that dsh installs from")
-	case err == nil, filepath.IsAbs(spec), isTarball(spec), spec[0] == '.', spec[0] != '@' && strings.ContainsAny(spec, `/\`):
+	case exists, filepath.IsAbs(spec), isTarball(spec), spec[0] == '.', spec[0] != '@' && strings.ContainsAny(spec, `/\`):
 		return localTarget(spec, options), nil
 	}
 	return parseName(spec)
@@ -120,7 +122,7 @@ func gitRemote(address string) (remote string, ok bool) {
 	case "gist":
 		return "https://gist.github.com/" + path.Base(repository), true
 	case "git+ssh", "ssh":
-		if short := strings.TrimPrefix(rest, "//"); scpAddress().MatchString(short) && strings.Count(short, "@") == 1 {
+		if short := strings.TrimPrefix(rest, "//"); scpAddress().MatchString(short) && !portNumber().MatchString(short) {
 			return short, true
 		}
 		fallthrough
@@ -135,10 +137,7 @@ func parseGit(spec, remote, fragment string) (target, error) {
 	t := target{kind: KindGit, location: remote}
 	for part := range strings.SplitSeq(fragment, "&") {
 		if subdir, ok := strings.CutPrefix(part, "path:"); ok {
-			t.subdir = path.Join(".", subdir)
-			if t.subdir == "." {
-				t.subdir = ""
-			}
+			t.subdir = strings.Trim(strings.TrimPrefix(subdir, "./"), "/")
 		} else if tagRange, ok := strings.CutPrefix(part, "semver:"); ok {
 			t.tagRange = cmp.Or(tagRange, "*")
 		} else {
