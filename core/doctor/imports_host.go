@@ -141,7 +141,7 @@ func (p *plugin) serviceFindings(m *module) (findings []Finding) {
 			findings = append(findings, needsHost())
 		case !named:
 			findings = append(findings, m.finding(Warn, service.Line,
-				fmt.Sprintf("dsh %s has no service %s, so the plugin starts only if another one provides it", p.host.Version, service.Text),
+				fmt.Sprintf("no built-in row of dsh %s provides the service %s, so the plugin starts only if another plugin does", p.host.Version, service.Text),
 				"install what provides it, use a dsh that has it, or take it out of inject and ask for it with ctx.get"))
 		}
 	}

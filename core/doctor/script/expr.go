@@ -96,6 +96,14 @@ func property(expr js.IExpr, key string) js.IExpr {
 	return nil
 }
 
+// writtenKey is the key's token in the text. In the short form `{a}` the parser gives the key a copy.
+func writtenKey(item js.BindingObjectItem) []byte {
+	if v, ok := item.Value.Binding.(*js.Var); ok && is(v.Data, string(item.Key.Literal.Data)) {
+		return v.Data
+	}
+	return item.Key.Literal.Data
+}
+
 // firstParameter is nil unless node is a function whose first parameter is a plain name.
 func firstParameter(node js.INode) *js.Var {
 	var params js.Params

@@ -169,7 +169,7 @@ func (p *place) declare(n *js.BindingElement) {
 	case *js.BindingObject:
 		for _, item := range target.List {
 			if item.Key != nil && p.environment(n.Default) {
-				p.variableUse(item.Key.Literal.Data)
+				p.variableUse(writtenKey(item))
 			}
 		}
 	}
