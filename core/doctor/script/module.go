@@ -131,7 +131,7 @@ func (s *scan) injections() {
 func (s *scan) assignment(n *js.BinaryExpr) {
 	object, key := member(n.X)
 	switch {
-	case s.Module || key == nil:
+	case s.Module || n.Op != js.EqToken || key == nil:
 	case is(key, "exports") && s.bare(object, "module"):
 		s.exported["default"] = n.Y
 	case is(key, "inject") && s.callee(object) == "exports":

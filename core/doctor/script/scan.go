@@ -118,11 +118,10 @@ func (p *place) visit(node js.INode) *place {
 			p.constructorUse(n.X, *n.Args)
 		}
 	case *js.BinaryExpr:
-		if n.Op == js.EqToken {
-			p.assignment(n)
-		} else if n.Op == js.AndToken || n.Op == js.OrToken || n.Op == js.NullishToken {
+		if n.Op == js.AndToken || n.Op == js.OrToken || n.Op == js.NullishToken {
 			return p.later()
 		}
+		p.assignment(n)
 	case *js.TryStmt:
 		return p.try(n)
 	case *js.FuncDecl, *js.ArrowFunc, *js.MethodDecl:

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/tdewolff/parse/v2"
@@ -89,6 +91,9 @@ func Parse(r io.Reader) (*File, error) {
 	}
 	text = slices.Grow(text, 1) // with room for its end mark, the parser makes no copy
 	tree, err := parseTree(text)
+	if err != nil && usingAsConst(text) {
+		tree, err = parseTree(text)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +121,20 @@ func parseTree(text []byte) (*js.AST, error) {
 		return tree, nil
 	}
 	return nil, &SyntaxError{Message: failure.Message, Line: failure.Line}
+}
+
+var usingDeclaration = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b((?:await[ \t]+)?using)[ \t]+[\pL\d_$]+\s*(?:=|of\b)`)
+})
+
+// usingAsConst rewrites `using` declarations in place, as Node knows them and the parser does not.
+func usingAsConst(text []byte) (changed bool) {
+	for _, match := range usingDeclaration().FindAllSubmatchIndex(text, -1) {
+		keyword := text[match[2]:match[3]]
+		copy(keyword, fmt.Sprintf("%*s", len(keyword), "const"))
+		changed = true
+	}
+	return changed
 }
 
 // source turns tokens into lines. The tree has no positions, but its tokens are slices of the text.

@@ -63,6 +63,7 @@ func TestParse(t *testing.T) {
 		{"function f(process, Function) { fetch(); process.env.A_KEY; Function(a) }\nfunction fetch() {}\n{ const require = g; require('vm') }", ""},
 		{"import {fetch} from './a.js'; fetch()", "1:static(./a.js).fetch@1!"},
 		{"#!/bin/node\n// 中文\nfetch(u)", "3:fetch"},
+		{"using a = b()\nawait using c = fetch(u)", "2:fetch"},
 		{"", ""},
 	} {
 		for _, text := range []string{c[0], "\ufeff" + strings.ReplaceAll(c[0], "\n", "\r\n")} {
