@@ -22,6 +22,7 @@ func rootCommand() *command {
 			cassetteCommand(),
 			reviewCommand(),
 			gitCommand(),
+			doctorCommand(),
 			exportCommand(),
 			sessionCommand(),
 			balanceCommand(),

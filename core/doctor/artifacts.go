@@ -6,9 +6,10 @@ import (
 )
 
 func checkArtifacts(p *plugin) (findings []Finding) {
+	rules := p.host.Rules()
 	for _, named := range p.patchFields() {
 		if file, ok := inPackage(named.text); ok && !hasFile(p.Files, file) {
-			findings = append(findings, p.missingArtifact("the patch", file, named.line))
+			findings = append(findings, p.stopsBoot(p.missingArtifact("the patch", file, named.line), rules.BadBundleFatal))
 		}
 	}
 	for _, entry := range p.entries {
@@ -21,7 +22,8 @@ func checkArtifacts(p *plugin) (findings []Finding) {
 				fmt.Sprintf("dsh loads %s%s, for which exports names no file in the package", p.name, entry.subpath[1:]),
 				fmt.Sprintf(`add %q: "./FILE.js" to exports`, entry.subpath)))
 		case !hasFile(p.Files, entry.path):
-			findings = append(findings, p.missingArtifact("the entry point", entry.path, entry.line))
+			missing := p.missingArtifact("the entry point", entry.path, entry.line)
+			findings = append(findings, p.stopsBoot(missing, rules.LoadFailureFatal && entry.role != roleClient))
 		}
 	}
 	return findings
@@ -48,4 +50,12 @@ func (p *plugin) missingArtifact(what, file string, line int) Finding {
 			"commit "+file+", or install a built package from a registry")
 	}
 	return at.finding(Danger, what+" is not in the package", fmt.Sprintf(`build before packing, and make sure that "files" covers %q`, file))
+}
+
+// stopsBoot says so when a danger takes all of this host down, and not only the plugin.
+func (p *plugin) stopsBoot(finding Finding, fatal bool) Finding {
+	if fatal && finding.Status == Danger && p.host.Known() {
+		finding.Message += "; this dsh then does not boot"
+	}
+	return finding
 }

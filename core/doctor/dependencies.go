@@ -22,7 +22,7 @@ func checkDependencies(p *plugin) (findings []Finding) {
 		return findings // its specs have been installed
 	}
 	for _, dependency := range required {
-		if status, reason := p.specFault(dependency); status != OK {
+		if status, reason := p.specFault(dependency); status != OK && !p.vendors(dependency.key) {
 			findings = append(findings, dependency.finding(status,
 				fmt.Sprintf("%s is wanted as %q, %s", dependency.key, dependency.text, reason),
 				"give it the range of a published version, or bundle it into the built files"))
@@ -67,6 +67,14 @@ func (p *plugin) specFault(dependency field) (Status, string) {
 		return Warn, "which is not a valid range" // pnpm may still read it loosely
 	}
 	return OK, ""
+}
+
+// vendors reports whether a dependency comes inside the package, so that pnpm does not resolve it.
+func (p *plugin) vendors(name string) bool {
+	return slices.ContainsFunc([]string{"bundledDependencies", "bundleDependencies"}, func(key string) bool {
+		bundled := p.manifest.get(key)
+		return bundled.kind == 't' || slices.ContainsFunc(bundled.children, func(f field) bool { return f.text == name })
+	})
 }
 
 func (p *plugin) holds(written string) bool {

@@ -68,7 +68,7 @@ func parseManifest(data []byte) (field, error) {
 	case errors.Is(err, io.EOF):
 		return field{line: 1}, errors.New("it is empty")
 	case err != nil:
-		return field{line: reader.line}, err
+		return field{line: reader.lineAt(reader.decoder.InputOffset())}, err
 	case !root.isObject():
 		return field{line: root.line}, errors.New("it is not an object")
 	}

@@ -54,11 +54,8 @@ func (p *plugin) unmet(versions field, subject string, enforced bool) Finding {
 	if strings.TrimSpace(versions.text) == "" || !semver.ValidRange(versions.text) {
 		fault, fix = fmt.Sprintf("%s %q is not a range", subject, versions.text), fmt.Sprintf(`write it as "^%s"`, p.host.Version)
 	}
-	switch {
-	case !enforced:
+	if !enforced {
 		return versions.finding(Warn, fault+"; this dsh loads the plugin anyway", fix)
-	case p.exempt:
-		return versions.finding(Warn, fault+"; the profile allows this version anyway", fix)
 	}
 	return versions.finding(Danger, fault+", so dsh refuses the plugin", fmt.Sprintf(
 		"%s; or take the risk with `dsh plugin --profile NAME allow-version %s@%s --dsh-version %s --accept-risk`",
