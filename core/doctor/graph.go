@@ -94,12 +94,7 @@ func (g *importGraph) add(file string) *module {
 
 // expand parses modules in parallel and adds the scripts that they import.
 func (g *importGraph) expand(level []*module) {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, m := range level {
-		group.Go(func() error { g.read(m); return nil })
-	}
-	_ = group.Wait() // each module keeps its own error
+	inParallel(level, func(_ int, m *module) { g.read(m) })
 	for _, m := range level {
 		for _, l := range m.links {
 			if l.file != "" && (node.IsScript(l.file) || node.IsTypeScript(l.file)) {
@@ -137,4 +132,13 @@ func (g *importGraph) markEager(m *module) {
 			g.markEager(g.byPath[l.file])
 		}
 	}
+}
+
+func inParallel[T any](items []T, work func(int, T)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, item := range items {
+		group.Go(func() error { work(i, item); return nil })
+	}
+	_ = group.Wait() // work cannot fail
 }

@@ -30,9 +30,7 @@ func checkImports(p *plugin) []Finding {
 		if m.client {
 			findings = append(findings, p.clientFindings(m)...)
 		} else {
-			for _, l := range m.links {
-				findings = append(findings, p.linkFindings(m, l)...)
-			}
+			findings = append(findings, p.nodeFindings(m)...)
 		}
 		if m.entry || m.client {
 			findings = append(findings, p.serviceFindings(m)...)
@@ -51,6 +49,13 @@ func (p *plugin) unreadableModule(m *module) Finding {
 		return m.finding(status, 0, m.path+" is TypeScript, which Node does not run from node_modules", "build it to JavaScript and name the built file")
 	}
 	return m.finding(Skip, 0, m.path+" could not be read, nor its imports followed: "+m.err.Error(), "read the file yourself")
+}
+
+// nodeFindings judges the imports in parallel, since each may have one of the host's modules to parse.
+func (p *plugin) nodeFindings(m *module) []Finding {
+	found := make([][]Finding, len(m.links))
+	inParallel(m.links, func(i int, l link) { found[i] = p.linkFindings(m, l) })
+	return slices.Concat(found...)
 }
 
 func (p *plugin) linkFindings(m *module, l link) []Finding {
