@@ -17,16 +17,17 @@ import (
 
 // checkCopies looks for real folders that stand in front of dsh's own packages.
 func (p *profile) checkCopies() (findings []Finding) {
+	linksPackages := semver.Compare(p.host.Version, "0.2.0-0") < 0 // later versions resolve them in memory
 	for _, name := range p.hostPackagesIn("node_modules") {
 		f := Finding{Status: Warn, File: path.Join("node_modules", name, manifestFile),
 			Message: "a second copy of " + name + " hides dsh's own",
 			Fix:     "remove or update the plugin that has it under dependencies: see " + p.command("why %s", name)}
-		if name == "@deepseek-ai/dsh-tools" {
+		if name == "@deepseek-ai/dsh-tools" && linksPackages {
 			f.Status, f.Message = Danger, f.Message+": every tool call fails"
 		}
 		findings = append(findings, f)
 	}
-	if semver.Compare(p.host.Version, "0.2.0-0") < 0 {
+	if linksPackages {
 		for _, name := range p.hostPackagesIn("../node_modules") {
 			findings = append(findings, Finding{Status: Danger, File: path.Join("../node_modules", name, manifestFile),
 				Message: "dsh does not boot, as a folder stands where it links " + name, Fix: "delete the folder"})

@@ -73,9 +73,6 @@ func nodesOf(rows []Row) (nodes []*node) {
 
 func (n *node) change(to Row) {
 	n.Disabled, n.Group = cmp.Or(to.Disabled, n.Disabled), cmp.Or(to.Group, n.Group)
-	if to.Inject != nil {
-		n.Inject = to.Inject
-	}
 	if to.Config != nil {
 		n.Config = to.Config
 		n.rows = nodesOf(n.children()) // as in dsh, later entries cannot address these

@@ -31,7 +31,6 @@ type Row struct {
 	Line     int
 	Disabled Switch
 	Group    Switch
-	Inject   []string
 	Config   *Config // nil when not given
 }
 
@@ -133,11 +132,6 @@ func (p *Patch) row(n *yaml.Node) Row {
 	row := Row{
 		ID: text(member(n, "id")), Name: text(member(n, "name")), Patch: p, Line: n.Line,
 		Disabled: switchOf(member(n, "disabled")), Group: switchOf(member(n, "group")),
-	}
-	if inject := member(n, "inject"); inject != nil && inject.Kind == yaml.SequenceNode {
-		for _, service := range inject.Content {
-			row.Inject = append(row.Inject, text(service))
-		}
 	}
 	if config := member(n, "config"); config != nil {
 		row.Config = &Config{}
