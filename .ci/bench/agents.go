@@ -88,15 +88,22 @@ func (b *bench) warmUp(a agent) error {
 		return nil
 	}
 	if a.peer {
-		cmd := exec.CommandContext(b.ctx, "bash", ".ci/peers", a.name)
-		cmd.Stderr = os.Stderr
-		folder, err := cmd.Output()
-		if err != nil {
-			return fmt.Errorf("install %s: %w", a.name, err)
+		if err := b.install(a.name); err != nil {
+			return err
 		}
-		b.peers = strings.TrimSpace(string(folder))
 	}
 	b.warm[a.name] = true
 	_, err := b.try(job{agent: a})
 	return err
+}
+
+func (b *bench) install(peer string) error {
+	cmd := exec.CommandContext(b.ctx, "bash", ".ci/peers", peer)
+	cmd.Stderr = os.Stderr
+	folder, err := cmd.Output()
+	if err != nil {
+		return fmt.Errorf("install %s: %w", peer, err)
+	}
+	b.peers = strings.TrimSpace(string(folder))
+	return nil
 }

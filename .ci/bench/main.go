@@ -45,6 +45,7 @@ var workloads = []workload{
 	{"git-log", gitLog},
 	{"git-commit", gitCommit},
 	{"sessions", sessionScans},
+	{"doctor", doctorChecks},
 }
 
 // bench is what the workloads share.
