@@ -45,6 +45,7 @@ const (
 	RateLimit      Code = "rate_limit"
 	Server         Code = "server"
 	Transport      Code = "transport"
+	MCP            Code = "mcp"
 	InvalidRequest Code = "invalid_request"
 	ContentFilter  Code = "content_filter"
 
@@ -138,7 +139,7 @@ func (e *Error) ExitStatus() int {
 		return ExitRefused
 	case NoAPIKey, Auth, Quota:
 		return ExitCredit
-	case RateLimit, Server, Transport, InvalidRequest, ContentFilter:
+	case RateLimit, Server, Transport, MCP, InvalidRequest, ContentFilter:
 		return ExitProvider
 	case MaxSteps, MaxCost, MaxTokens, ContextWindow, Loop:
 		return ExitLimit

@@ -85,6 +85,7 @@ type Grant struct {
 	Home       string           // dshkit's own state, which tools may not alter
 	Keep       change.Retention // of the changes stored there
 	Vars       core.Vars        // the caller's environment, secrets included
+	Servers    []Server         // of MCP
 }
 
 // Session places a run in its log. It is zero when no log is kept.
@@ -103,6 +104,9 @@ func (t Task) CacheDir() string {
 func (t Task) Redactor() *redact.Redactor {
 	// The key may have come from a file of dsh's.
 	vars := append(slices.Clip(t.Grant.Vars), core.KeyVariable+"="+t.Grant.Endpoint.Key)
+	for _, server := range t.Grant.Servers {
+		vars = append(vars, server.secrets()...)
+	}
 	return redact.New(vars, t.Dir, tree.ProjectRoot(t.Dir))
 }
 

@@ -15,10 +15,7 @@ var urlWithPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustC
 // toolEnv is the environment of commands: no secrets, nothing that waits for a
 // person, and temporary files and caches where they can be written.
 func toolEnv(policy Policy) (core.Vars, error) {
-	env := policy.Vars.Without(func(name string) bool {
-		value := policy.Vars.Get(name)
-		return withheld(name) || strings.Contains(value, "@") && urlWithPassword().MatchString(value)
-	}).With(
+	env := WithoutSecrets(policy.Vars).With(
 		"NO_COLOR=1", "TERM=dumb", "PAGER=cat", "GIT_PAGER=cat", "DSH_SHELL=1",
 		"EDITOR=false", "VISUAL=false", "GIT_EDITOR=false", "GIT_SEQUENCE_EDITOR=false", "GIT_MERGE_AUTOEDIT=no",
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
@@ -32,6 +29,14 @@ func toolEnv(policy Policy) (core.Vars, error) {
 		return env, nil
 	}
 	return withCaches(env, policy)
+}
+
+// WithoutSecrets is what a program that the agent can use may see of the caller's environment.
+func WithoutSecrets(vars core.Vars) core.Vars {
+	return vars.Without(func(name string) bool {
+		value := vars.Get(name)
+		return withheld(name) || strings.Contains(value, "@") && urlWithPassword().MatchString(value)
+	})
 }
 
 func withheld(name string) bool {
