@@ -9,7 +9,8 @@ import (
 
 // Divergence is the first place where a replay left its recording.
 type Divergence struct {
-	Run   int            `json:"run,omitzero"` // from 1, in a cassette of several runs
+	Run   int            `json:"run,omitzero"`   // from 1, in a cassette of several runs
+	Lane  string         `json:"lane,omitempty"` // of a subagent
 	Step  int            `json:"step"`
 	Kind  DivergenceKind `json:"kind"`
 	Where string         `json:"where"`
@@ -38,10 +39,14 @@ func (d *Divergence) Error() string {
 		Unused:       "the recorded %s never came",
 		OtherEnding:  "the run's %s differs",
 	}[d.Kind]
-	if d.Run > 0 {
-		return fmt.Sprintf("run %d, step %d: "+what, d.Run, d.Step, d.Where)
+	text := fmt.Sprintf("step %d: "+what, d.Step, d.Where)
+	if d.Lane != "" {
+		text = fmt.Sprintf("lane %s, %s", d.Lane, text)
 	}
-	return fmt.Sprintf("step %d: "+what, d.Step, d.Where)
+	if d.Run > 0 {
+		text = fmt.Sprintf("run %d, %s", d.Run, text)
+	}
+	return text
 }
 
 // AsError returns the failure that users see, from which errors.As finds d again.

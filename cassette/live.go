@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"dshkit/core"
+	"dshkit/core/agent"
 )
 
 // Live says what is real in a replay. The rest comes from the cassette.
@@ -23,7 +24,7 @@ func ParseLive(choices, knownTools []string) (Live, error) {
 			live.Model = true
 		case choice == "tools":
 			live.Tools = append(live.Tools, "*")
-		case strings.HasPrefix(choice, "mcp__") || slices.ContainsFunc(knownTools, Live{Tools: []string{choice}}.matches):
+		case strings.HasPrefix(choice, agent.MCPPrefix) || slices.ContainsFunc(knownTools, Live{Tools: []string{choice}}.matches):
 			live.Tools = append(live.Tools, choice)
 		default:
 			return Live{}, core.Errorf(core.Usage, "--live %s matches no tool", choice).
@@ -37,8 +38,9 @@ func ParseLive(choices, knownTools []string) (Live, error) {
 	return live, nil
 }
 
+// matches is false for a subagent, which is as live as its model and tools are.
 func (l Live) matches(tool string) bool {
-	return slices.ContainsFunc(l.Tools, func(glob string) bool {
+	return tool != agent.SubagentTool && slices.ContainsFunc(l.Tools, func(glob string) bool {
 		matched, _ := path.Match(glob, tool) // a malformed glob matches nothing
 		return matched
 	})
@@ -54,5 +56,5 @@ func isShell(tool string) bool { return tool == "bash" || strings.HasPrefix(tool
 
 // onlyLooks reports whether a model may leave out a call to tool and still do the same work.
 func onlyLooks(tool string) bool {
-	return slices.Contains([]string{"read", "glob", "grep", "job_list", "job_output", "todo_write", "git_repo_state"}, tool)
+	return slices.Contains([]string{"read", "glob", "grep", "job_list", "job_output", "todo_write", "git_repo_state", agent.LoadTools}, tool)
 }

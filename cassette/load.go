@@ -29,6 +29,7 @@ type Run struct {
 
 	lastEdits []change.Edit // made after the last result
 	net       netEdits
+	effects   []fileEffect // of all lanes, in order
 }
 
 type step struct {
@@ -93,6 +94,11 @@ func (r *Run) Complete(spec agent.Spec, task agent.Task) agent.Spec {
 	if spec.Prompt == "" && len(spec.Attachments) == 0 {
 		for _, attached := range r.start.Attachments {
 			spec.Attachments = append(spec.Attachments, agent.Attachment{Name: attached.Name, Text: places.Expand(attached.Text)})
+		}
+	}
+	if spec.Prompt == "" {
+		if spec.Plan = spec.Plan || r.start.Plan; len(spec.Skills) == 0 {
+			spec.Skills = r.start.Skills
 		}
 	}
 	spec.Prompt = cmp.Or(spec.Prompt, places.Expand(r.start.Task))
@@ -197,7 +203,7 @@ func (r *runReader) readTool(line Line) (err error) {
 		return fmt.Errorf("this result of %s answers a call to %s", next.Name, next.call.Name)
 	}
 	next.edits, err = r.effects.decode(next.Effect)
-	last.results = append(last.results, next)
+	last.results, r.open.effects = append(last.results, next), append(r.open.effects, next.Effect...)
 	return err
 }
 

@@ -39,6 +39,10 @@ type player struct {
 	notes     []string
 	drift     []Divergence
 
+	started     map[string]bool // the lanes of the subagents so far
+	acting      string          // the lane of the last call
+	actingTools agent.Toolbox
+
 	// reworded, if not nil, collects the instructions that differ from the recorded ones, by the line of their step.
 	reworded map[int][]addition
 }
@@ -50,6 +54,8 @@ type lane struct {
 	next  int              // the next result of the current step, when the model is replayed
 	used  map[*result]bool // when it is live
 	byKey map[string][]*result
+
+	failure error // of its own, with which the recorded subagent ended
 }
 
 // newPlayer returns the player and the task to run under it.
@@ -58,15 +64,19 @@ func newPlayer(run *Run, header Header, playback Playback, task agent.Task) (*pl
 	task.Spec.Limits.Scripted = !playback.Live.Model
 	p := &player{run: run, live: playback.Live, task: task, places: PlacesOf(task), lanes: map[string]*lane{}}
 	p.byOrder, p.strict = playback.ByOrder || run.start.ByOrder, playback.Strict
+	p.started = map[string]bool{}
 	for name, steps := range run.lanes {
-		p.lanes[name] = &lane{steps: steps, used: map[*result]bool{}}
+		p.lanes[name] = newLane(steps, nil)
 	}
 	p.files = newPlayedFiles(run, p.places, task)
 	p.allowForEffects()
 	task.Tap, task.Files.Project = p, p.files
 
 	var err error
-	p.matcher, err = NewMatcher(p.places, task.Redactor, slices.Concat(header.Ignore, playback.Ignore))
+	if task.Grant.Servers, err = run.liveServers(playback.Live, task.Grant.Servers); err != nil {
+		return nil, task, err
+	}
+	p.matcher, err = NewMatcher(p.places, p.task.Redactor, slices.Concat(header.Ignore, playback.Ignore))
 	return p, task, err
 }
 
@@ -151,7 +161,7 @@ func (p *player) unused() *Divergence {
 		lane := p.lanes[name]
 		if !p.live.Model {
 			if lane.asked < len(lane.steps) {
-				return &Divergence{Step: lane.asked + 1, Kind: Unused, Where: "request"}
+				return &Divergence{Lane: childLane(name), Step: lane.asked + 1, Kind: Unused, Where: "request"}
 			}
 			continue
 		}
@@ -162,7 +172,7 @@ func (p *player) unused() *Divergence {
 			case onlyLooks(recorded.Name):
 				p.note("step %d: the model did without %s", recorded.Step, call)
 			default:
-				return &Divergence{Step: recorded.Step, Kind: Unused, Where: call, Diff: shorten([]string{"-" + call})}
+				return &Divergence{Lane: childLane(name), Step: recorded.Step, Kind: Unused, Where: call, Diff: shorten([]string{"-" + call})}
 			}
 		}
 	}

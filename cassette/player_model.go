@@ -19,8 +19,8 @@ func (p *player) Model(name string, live llm.Model) llm.Model {
 			return p.askLive(ctx, live, lane, request)
 		}
 		if lane.asked > len(lane.steps) {
-			beyond := Divergence{Step: lane.asked, Kind: OtherCall, Where: "a further request"}
-			return llm.Reply{}, cmp.Or(p.recordedEnding(), beyond.AsError())
+			beyond := Divergence{Lane: name, Step: lane.asked, Kind: OtherCall, Where: "a further request"}
+			return llm.Reply{}, cmp.Or(lane.failure, p.recordedEnding(), beyond.AsError())
 		}
 		recorded := lane.steps[lane.asked-1]
 		if err := p.checkRequest(recorded, request); err != nil {
@@ -49,7 +49,7 @@ func (p *player) checkRequest(recorded step, request llm.Request) error {
 		describeStart(now, p.task.Spec, dialogue(p.task.History))
 	}
 	if where, diff, differs := p.matcher.Difference(was, now); differs {
-		return p.differ(Divergence{Step: recorded.Step, Kind: OtherRequest, Where: where, Diff: diff})
+		return p.differ(Divergence{Lane: childLane(recorded.Lane), Step: recorded.Step, Kind: OtherRequest, Where: where, Diff: diff})
 	}
 	return nil
 }
@@ -81,6 +81,8 @@ func describeStart(parts map[string]string, spec agent.Spec, history []utterance
 		parts[fmt.Sprintf("attachment %d", i+1)] = attached.Name + "\n" + attached.Text
 	}
 	parts["the earlier turns"] = earlier.String()
+	parts["--skill"] = strings.Join(spec.Skills, "\n")
+	parts["--plan"] = fmt.Sprint(spec.Plan)
 	parts["--model"] = spec.Model
 	parts["--effort"] = string(spec.Effort)
 }

@@ -16,15 +16,24 @@ import (
 // Tools implements agent.Tap.
 func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 	lane := p.lane(name)
-	return tapped{Toolbox: live, call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+	return tapped{Toolbox: p.recordedTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.live.Model && call.Name == "todo_write" { // a plan is prose
 			return agent.Output{Text: "Updated todo list."}, nil
 		}
+		if p.live.Model && call.Name == agent.LoadTools { // it only reads the recorded list
+			return live.Call(ctx, call)
+		}
+		if err := p.turnTo(ctx, name, live); err != nil {
+			return agent.Output{}, err
+		}
 		recorded, err := p.claim(lane, call)
 		if err != nil {
 			return agent.Output{}, err
+		}
+		if p.loadsSkill(recorded) {
+			return p.checkSkill(ctx, live, call, recorded)
 		}
 		if p.live.matches(call.Name) && recorded.Code != agent.GateRejected { // no gate is here to roll it back
 			return p.callLive(ctx, live, call, recorded)
@@ -36,7 +45,7 @@ func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 
 // claim takes the recorded result of a call. Equal calls take theirs in recorded order.
 func (p *player) claim(lane *lane, call llm.ToolCall) (*result, error) {
-	miss := Divergence{Step: lane.asked, Kind: OtherCall, Where: agent.Describe(call)}
+	miss := Divergence{Lane: p.acting, Step: lane.asked, Kind: OtherCall, Where: agent.Describe(call)}
 	if !p.live.Model {
 		results := lane.steps[lane.asked-1].results
 		if lane.next++; lane.next > len(results) {
@@ -103,13 +112,13 @@ func (p *player) callLive(ctx context.Context, live agent.Toolbox, call llm.Tool
 	p.files.ranLive(recorded, output.Effect)
 
 	if _, diff, differs := p.matcherFor(call).Difference(recorded.Result, output.Text); differs && !recorded.Private {
-		if err := p.differ(Divergence{Step: recorded.Step, Kind: OtherResult, Where: agent.Describe(call), Diff: diff}); err != nil {
+		if err := p.differ(Divergence{Lane: p.acting, Step: recorded.Step, Kind: OtherResult, Where: agent.Describe(call), Diff: diff}); err != nil {
 			return output, err
 		}
 	}
 	// With a process at work, or calls in another order, only the end state is certain.
 	if !p.files.unsettled && !p.live.Model && p.run.start.Effects == "" {
-		if err := p.checkFiles(recorded.Step); err != nil {
+		if err := p.checkFiles(p.acting, recorded.Step); err != nil {
 			return output, err
 		}
 	}
@@ -157,10 +166,10 @@ func (p *player) replaysWrites() bool {
 	return false
 }
 
-func (p *player) checkFiles(step int) error {
+func (p *player) checkFiles(lane string, step int) error {
 	recorded, live := p.files.sinceLastCheck()
 	if where, diff, differs := p.matcher.Difference(recorded, live); differs {
-		return p.differ(Divergence{Step: step, Kind: OtherEffect, Where: where, Diff: diff})
+		return p.differ(Divergence{Lane: lane, Step: step, Kind: OtherEffect, Where: where, Diff: diff})
 	}
 	return nil
 }
@@ -185,5 +194,5 @@ func (p *player) finishFiles(ctx context.Context, step int) error {
 	} else {
 		p.files.replayed(last)
 	}
-	return p.checkFiles(step)
+	return p.checkFiles("", step)
 }

@@ -67,8 +67,10 @@ type take struct {
 	task      agent.Task
 	redactors []*redact.Redactor
 
-	mu    sync.Mutex
-	lanes map[string][]*takenStep
+	mu       sync.Mutex
+	lanes    map[string][]*takenStep
+	order    []string // see inOrder
+	mcpTools []llm.ToolSpec
 
 	ending     *core.Error
 	lastEdits  []change.Edit
@@ -135,6 +137,7 @@ func (t *take) Model(lane string, live llm.Model) llm.Model {
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			t.lanes[lane] = append(t.lanes[lane], &takenStep{added: additions(request), reply: reply})
+			t.order = append(t.order, lane)
 		}
 		return reply, err
 	})
@@ -142,13 +145,10 @@ func (t *take) Model(lane string, live llm.Model) llm.Model {
 
 // Tools implements agent.Tap.
 func (t *take) Tools(lane string, live agent.Toolbox) agent.Toolbox {
-	return tapped{Toolbox: live, call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+	return tapped{Toolbox: t.notingTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
 		output, err := live.Call(ctx, call)
 		if err == nil {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			step := t.lanes[lane][len(t.lanes[lane])-1]
-			step.outputs = append(step.outputs, output)
+			t.answered(lane, output)
 		}
 		return output, err
 	}}

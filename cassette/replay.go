@@ -162,6 +162,9 @@ func (p *player) checkImported() error {
 	}
 	for _, lane := range p.lanes {
 		for recorded := range lane.results {
+			if recorded.Name == agent.SubagentTool {
+				return notReplayable("the cassette was imported, and does not know what the subagent of step %d did to files", recorded.Step)
+			}
 			if !onlyLooks(recorded.Name) && !p.live.matches(recorded.Name) {
 				return core.Errorf(core.NotReplayable, "the cassette was imported, and does not know what %s did to files at step %d", recorded.Name, recorded.Step).
 					WithHint("run its calls again with --live tools")

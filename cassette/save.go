@@ -2,7 +2,6 @@ package cassette
 
 import (
 	"errors"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -27,18 +26,20 @@ func (t *take) write(w *Writer, path string) error {
 	effects := newEffectEncoder(places, w.redactor, edits)
 
 	errs := []error{w.Write(t.runEntry(places, path))}
-	for _, lane := range slices.Sorted(maps.Keys(t.lanes)) {
-		for i, step := range t.lanes[lane] {
-			asked := step.modelEntry(places)
+	steps, results := map[string]int{}, map[string]int{} // written of each lane, and of its current step
+	for _, lane := range t.inOrder() {
+		i, j := steps[lane], results[lane]
+		if i == 0 || j == len(t.lanes[lane][i-1].outputs) {
+			asked := t.lanes[lane][i].modelEntry(places)
 			asked.Entry, asked.Step = Entry{KindModel, laneName(lane)}, i+1
-			errs = append(errs, w.Write(asked))
-			for j, output := range step.outputs {
-				answered := toolEntryOf(asked.Calls[j].Name, output, places)
-				answered.Entry, answered.Step = Entry{KindTool, laneName(lane)}, i+1
-				answered.Effect = effects.encode(output.Effect)
-				errs = append(errs, w.Write(answered))
-			}
+			errs, steps[lane], results[lane] = append(errs, w.Write(asked)), i+1, 0
+			continue
 		}
+		step := t.lanes[lane][i-1]
+		answered := toolEntryOf(step.reply.Message.Calls[j].Name, step.outputs[j], places)
+		answered.Entry, answered.Step = Entry{KindTool, laneName(lane)}, i
+		answered.Effect = effects.encode(step.outputs[j].Effect)
+		errs, results[lane] = append(errs, w.Write(answered)), j+1
 	}
 	end := endEntry{Entry: Entry{KindEnd, mainLane}, Error: t.ending, Effect: effects.encode(t.lastEdits)}
 	if t.ending != nil {
@@ -59,10 +60,12 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Workspace: filepath.ToSlash(workspace),
 		Job:       spec.Job,
 		Task:      places.Hide(spec.Prompt),
-		Model:     spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
+		Skills:    spec.Skills, Plan: spec.Plan,
+		Model: spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
 		ReadOnly: t.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, ByOrder: t.byOrder, Effects: t.effects,
 	}
+	entry.Tools = mapSpecs(t.mcpTools, places.Hide)
 	for _, attached := range spec.Attachments {
 		entry.Attachments = append(entry.Attachments, agent.Attachment{Name: attached.Name, Text: places.hideInFile(attached.Text)})
 	}

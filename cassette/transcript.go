@@ -30,6 +30,7 @@ type Transcript struct {
 
 // TranscriptStep is one reply and what came of it.
 type TranscriptStep struct {
+	Lane         string           `json:"lane,omitempty"` // of a subagent
 	Step         int              `json:"step"`
 	Instructions []addition       `json:"instructions"`
 	Reasoning    string           `json:"reasoning"`
@@ -80,8 +81,8 @@ func (c *Cassette) transcript(run *Run, steps int, whole bool) *Transcript {
 	if run == c.Runs[0] {
 		told.Note = c.Header.Note
 	}
-	for _, step := range run.lanes[mainLane] {
-		if whole || step.Step <= steps {
+	for i, step := range run.stepsInOrder() {
+		if whole || i < steps {
 			told.Steps = append(told.Steps, step.told())
 		}
 	}
@@ -92,7 +93,7 @@ func (c *Cassette) transcript(run *Run, steps int, whole bool) *Transcript {
 }
 
 func (s step) told() TranscriptStep {
-	told := TranscriptStep{Step: s.Step, Instructions: s.Add, Reasoning: s.Reasoning, Text: s.Text, Usage: s.Usage}
+	told := TranscriptStep{Lane: childLane(s.Lane), Step: s.Step, Instructions: s.Add, Reasoning: s.Reasoning, Text: s.Text, Usage: s.Usage}
 	for i, stored := range s.Calls {
 		call := TranscriptCall{
 			Call: agent.Describe(llm.ToolCall{Name: stored.Name, Arguments: string(stored.Arguments)}),
@@ -116,7 +117,7 @@ func (r *Run) filesTold() (files []TranscriptFile) {
 		}
 	}
 	last := map[string]change.Status{}
-	for _, effect := range r.effects() {
+	for _, effect := range slices.Concat(r.effects, r.end.Effect) {
 		last[effect.Path] = effect.Status
 	}
 	for _, edit := range r.net.touched() {
@@ -130,13 +131,6 @@ func (r *Run) filesTold() (files []TranscriptFile) {
 		}
 	}
 	return files
-}
-
-func (r *Run) effects() (all []fileEffect) {
-	for recorded := range (&lane{steps: r.lanes[mainLane]}).results {
-		all = append(all, recorded.Effect...)
-	}
-	return append(all, r.end.Effect...)
 }
 
 func linesChanged(edit change.Edit) []string {

@@ -72,7 +72,7 @@ func (t *trial) playRun(ctx context.Context, i int, task agent.Task, copied *sta
 	if !ok {
 		return err
 	}
-	if steps := run.lanes[mainLane]; diverged.Step > 0 && diverged.Step <= len(steps) {
+	if steps := run.lanes[laneName(diverged.Lane)]; diverged.Step > 0 && diverged.Step <= len(steps) {
 		t.outcome.Line = steps[diverged.Step-1].line
 	}
 	return new(t.inRun(i, *diverged)).AsError()

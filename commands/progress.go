@@ -53,6 +53,8 @@ func (p *progress) listen(event agent.Event) {
 		}
 	case agent.Denied:
 		p.in.warn("%s was denied: %s", event.Denial.Tool, p.secrets().Text(event.Denial.Reason))
+	case agent.Delegated:
+		p.tellChild(event)
 	case agent.Warned:
 		p.in.warn("%s", event.Message)
 	}

@@ -17,13 +17,14 @@ func writeTranscript(out *stream, told *cassette.Transcript) {
 	}
 	out.printf("%s %s\n\n", paint("Task:", color.Bold), strings.TrimSpace(told.Task))
 	for _, step := range told.Steps {
+		margin := laneMargin(step.Lane)
 		if len(step.Calls) == 0 {
-			out.printf("%3d %s\n", paint(step.Step, color.Faint), strings.TrimSpace(indented(step.Text, indent)))
+			out.printf("%s%3d %s\n", margin, paint(step.Step, color.Faint), strings.TrimSpace(indented(step.Text, margin+indent)))
 		}
 		for _, call := range step.Calls {
-			out.printf("%3d %s\n", paint(step.Step, color.Faint), paint(clip(call.Call, columns), color.FgCyan))
+			out.printf("%s%3d %s\n", margin, paint(step.Step, color.Faint), paint(clip(call.Call, columns-len(margin)), color.FgCyan))
 			for _, line := range gist(call) {
-				out.printf("%s%s\n", indent, paint(clip(line, columns), color.Faint))
+				out.printf("%s%s\n", margin+indent, paint(clip(line, columns-len(margin)), color.Faint))
 			}
 		}
 	}
@@ -38,6 +39,14 @@ func writeTranscript(out *stream, told *cassette.Transcript) {
 		writeDiff(out, "", file.Diff)
 	}
 	out.printf("\n")
+}
+
+// laneMargin sets off the lines of a subagent.
+func laneMargin(lane string) string {
+	if lane == "" {
+		return ""
+	}
+	return strings.Repeat("    ", 1+strings.Count(lane, "/")) + "[" + lane + "] "
 }
 
 func extent(file cassette.TranscriptFile) string {

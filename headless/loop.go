@@ -11,6 +11,7 @@ import (
 
 // loop is one turn: it asks the model and runs its calls until the model has no more.
 type loop struct {
+	member       *member
 	task         agent.Task
 	model        llm.Model
 	tools        agent.Toolbox
@@ -18,22 +19,24 @@ type loop struct {
 	repeats      repeatGuard
 
 	final   *agent.Output // of a call that ends the turn
+	step    int
 	history []llm.Message
 	pending []llm.Message // join the history when the next step starts
 }
 
-func newLoop(task agent.Task, model llm.Model, tools agent.Toolbox) *loop {
+func newLoop(member *member, task agent.Task, model llm.Model, tools agent.Toolbox) *loop {
 	instructions := newInstructions(task)
 	return &loop{
-		task: task, model: model, tools: tools, instructions: instructions,
+		member: member, task: task, model: model, tools: tools, instructions: instructions,
 		repeats: repeatGuard{dir: task.Dir},
 		history: slices.Clone(task.History),
-		pending: opening(task, instructions.atStart()),
+		pending: opening(task, append(instructions.atStart(), skills.opening(task)...)),
 	}
 }
 
 func (l *loop) run(ctx context.Context) (answer string, err error) {
-	for step := 1; step <= l.task.Spec.Limits.MaxSteps; step++ {
+	for step := 1; l.member.takeStep(); step++ {
+		l.step = step
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
@@ -89,9 +92,17 @@ func (l *loop) act(ctx context.Context, reply llm.Reply) (stop error) {
 	}
 	calls := reply.Message.Calls
 	outputs := make([]agent.Output, len(calls))
+	var children map[int]*child
 	for i, call := range calls {
 		l.task.Emit(agent.CallStarted{Call: call})
-		outputs[i], stop = l.call(ctx, call, stop)
+		if call.Name == agent.SubagentTool && children == nil && stop == nil && l.task.Tools == nil {
+			children = l.delegate(ctx, calls)
+		}
+		if child := children[i]; child != nil {
+			outputs[i], stop = child.answer(stop)
+		} else {
+			outputs[i], stop = l.call(ctx, call, stop)
+		}
 		l.history = append(l.history, outputs[i].Message(call))
 		l.pending = append(l.pending, l.instructions.near(outputs[i].Path)...)
 		l.task.Emit(agent.CallFinished{Call: call, Output: outputs[i]})
@@ -117,9 +128,13 @@ func (l *loop) call(ctx context.Context, call llm.ToolCall, stop error) (agent.O
 	}
 	output, err := l.tools.Call(ctx, call)
 	if err != nil {
-		return agent.Output{IsError: true, Text: "Error: this call was stopped, and may have done part of its work: " + err.Error()}, err
+		return stopped(err), err
 	}
 	return output, nil
+}
+
+func stopped(cause error) agent.Output {
+	return agent.Output{IsError: true, Text: "Error: this call was stopped, and may have done part of its work: " + cause.Error()}
 }
 
 func deny(task agent.Task, tool string, reasons []string) {

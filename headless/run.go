@@ -8,6 +8,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/llm"
+	"dshkit/headless/mcp"
 )
 
 // Run carries out one turn. It is an agent.Runner.
@@ -15,25 +16,34 @@ func Run(ctx context.Context, task agent.Task) (agent.Result, error) {
 	ctx, cancel := task.Spec.Limits.WithTimeout(ctx)
 	defer cancel()
 
-	result := agent.Result{Model: task.Spec.Model, Usage: &llm.Usage{}}
-	task = task.Listening(func(event agent.Event) { tally(&result, event) })
+	return (&member{team: newTeam(task), box: mcp.New(task, builtInTools(task))}).work(ctx, task)
+}
 
-	builtIn := builtInTools(task)
-	model, tools := LiveModel(task), cmp.Or[agent.Toolbox](task.Tools, builtIn)
+// work is the turn of one agent: the first, or a subagent.
+func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error) {
+	m.result = agent.Result{Model: task.Spec.Model, Usage: &llm.Usage{}}
+	result := &m.result
+	task = task.Listening(func(event agent.Event) { tally(result, event) })
+
+	builtIn, lazy := m.box, mcp.NewLazy(task.History)
+	model, tools := m.model(task, LiveModel(task)), cmp.Or(task.Tools, m.toolbox(task))
+	tools = lazy.Answering(tools)
+	m.live = tools
 	if task.Tap != nil {
-		model, tools = task.Tap.Model(task.Lane, model), task.Tap.Tools(task.Lane, tools)
+		tools = task.Tap.Tools(task.Lane, tools)
 	}
-	model = countingFailures(model, &result)
+	tools = lazy.Hiding(tools)
+	model = countingFailures(model, result)
 
 	task.Emit(agent.TurnStarted{Session: task.Session.ID, Turn: task.Session.Turns + 1})
-	answer, err := newLoop(task, model, tools).run(ctx)
+	answer, err := newLoop(m, task, model, tools).run(ctx)
 	takenBack, closeErr := builtIn.Close()
 	deny(task, "bash", takenBack)
 	if err = task.AlsoFailed(err, closeErr); err == nil {
 		result.Answer = &answer
 	}
 	task.Emit(agent.TurnEnded{Err: core.AsError(err)})
-	return result, err
+	return *result, err
 }
 
 // countingFailures adds the tokens of an attempt that ends the run, which are paid for but in no event.

@@ -13,6 +13,9 @@ import (
 
 // Describe names a call in one line, such as "bash: sh test.sh".
 func Describe(call llm.ToolCall) string {
+	if label, _, _ := strings.Cut(gjson.Get(call.Arguments, "description").Str, "\n"); call.Name == SubagentTool && label != "" {
+		return call.Name + ": " + label
+	}
 	for _, subject := range gjson.GetMany(call.Arguments, "command", "file_path", "pattern", "job_id") {
 		if first, _, more := strings.Cut(strings.TrimSpace(subject.String()), "\n"); more {
 			return call.Name + ": " + first + " …"
@@ -31,7 +34,7 @@ func CallKey(call llm.ToolCall, dir string) string {
 		return call.Name + " " + call.Arguments
 	}
 	// To an MCP tool a description may be the very thing that is stored.
-	if !strings.HasPrefix(call.Name, "mcp__") {
+	if !strings.HasPrefix(call.Name, MCPPrefix) {
 		for _, prose := range []string{"description", "justification", "reason", "intent", "explanation"} {
 			delete(arguments, prose)
 		}

@@ -12,7 +12,8 @@ import (
 //	TurnEnded
 //
 // Every call of a reply is started and finished, also when the run is being stopped.
-// Warned and Denied can come at any point.
+// Warned and Denied can come at any point, and Delegated within a call. With subagents
+// the goroutine changes, but events never overlap.
 type Event interface{ event() }
 
 type (

@@ -43,6 +43,8 @@ type Task struct {
 	Session Session
 	History []llm.Message
 
+	LogChild func(Runner) Runner // gives a subagent a session below this one; nil when no log is kept
+
 	Lane    string          // names this agent among those of one run; empty for the first
 	System  string          // empty: the coding agent's system prompt, and facts about its workspace
 	Tools   Toolbox         // nil: the built-in tools
@@ -57,6 +59,8 @@ type Spec struct {
 	Job           string // the command that brings its own system prompt and tools; empty for run
 	Prompt        string
 	Attachments   []Attachment
+	Skills        []string // loaded before the first request
+	Plan          bool     // the answer is a plan, for a later turn to carry out
 	Model         string
 	Effort        llm.Effort
 	ContextWindow int // in tokens; 0 leaves it to the server

@@ -14,6 +14,7 @@ import (
 type Tap interface {
 	Model(lane string, live llm.Model) llm.Model
 	Tools(lane string, live Toolbox) Toolbox
+	Delegator
 }
 
 // Toolbox runs the calls that a model makes.

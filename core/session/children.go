@@ -29,7 +29,7 @@ func Children(logPath string) []Child {
 	byParent := map[string][]Child{}
 	for _, other := range logsAround(logPath) {
 		other.Header = headerIn(other.Path, other.folder)
-		if other.Header.Origin == "subagent" {
+		if other.Header.Origin == originSubagent {
 			byParent[other.Header.ParentSession] = append(byParent[other.Header.ParentSession], other)
 		}
 	}

@@ -19,6 +19,9 @@ type Options struct {
 	Resume   string           // the session to continue, as Homes.Find takes it; empty for a new one
 	Provider string           // who answers the requests; empty for DeepSeek
 	Now      func() time.Time // nil for the system's clock
+
+	parent string // the session that delegated the run, if one did
+	depth  int
 }
 
 // Logged keeps a session log of the runs of next. If the log cannot be written,
@@ -45,6 +48,7 @@ func (o Options) record(ctx context.Context, session *openSession, task agent.Ta
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	task.Session, task.History = agent.Session{ID: session.id, Turns: rec.Turn}, session.history
+	task.LogChild = o.childOf(session.id)
 	result, err := next(ctx, task.Listening(func(event agent.Event) {
 		if err := rec.record(event); err != nil {
 			cancel(err)
@@ -87,6 +91,9 @@ func (o Options) create(root string, w *writer) (*openSession, error) {
 	header := Header{
 		Type: "session", Generation: Generation, ID: idPrefix + uuid.NewString(),
 		CreatedAt: o.Now().UnixMilli(), Cwd: root, IsSeeded: w.seq > 0,
+	}
+	if o.parent != "" {
+		header.ParentSession, header.Origin, header.DelegationDepth = o.parent, originSubagent, o.depth
 	}
 	log, err := createLog(o.Homes.Own, header, w.pending.Bytes())
 	if err != nil {

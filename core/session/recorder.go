@@ -64,7 +64,7 @@ type todosData struct {
 // record logs event. After one failure it logs nothing more, and keeps returning that failure.
 func (r *recorder) record(event agent.Event) error {
 	switch event.(type) {
-	case agent.Warned, agent.Denied:
+	case agent.Warned, agent.Denied, agent.Delegated:
 		return nil
 	}
 	if r.err == nil {

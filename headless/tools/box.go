@@ -57,6 +57,7 @@ type Box struct {
 	captures int                // how many outputs have been numbered
 	commands []*command         // those that may still have a process
 	jobs     []*job
+	prefix   string // of a subagent's files in the temporary folder; empty for the first agent
 }
 
 var (
@@ -165,7 +166,11 @@ func (b *Box) Witness(path string) {
 // Close stops every process that the tools started and closes the sandbox.
 // It returns what the sandbox took back at the end.
 func (b *Box) Close() (denied []string, err error) {
-	denied, err = b.cfg.Sandbox.Close()
+	if b.prefix == "" {
+		denied, err = b.cfg.Sandbox.Close()
+	} else { // the sandbox is the first agent's
+		b.stopCommands()
+	}
 	for _, j := range b.jobs {
 		j.release()
 	}

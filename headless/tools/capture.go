@@ -107,7 +107,7 @@ func (c *capture) ends() (head, tail string) {
 
 func (b *Box) newCapture(name string) *capture {
 	temp, err := b.cfg.Sandbox.TempDir()
-	return &capture{path: filepath.Join(temp, name), saveErr: err}
+	return &capture{path: filepath.Join(temp, b.prefix+name), saveErr: err}
 }
 
 // spill saves text that is too long to show, and returns the line that says where.
