@@ -54,6 +54,8 @@ type runEntry struct {
 	Job           string             `json:"job,omitempty"`
 	Task          string             `json:"task"`
 	Attachments   []agent.Attachment `json:"attachments,omitempty"`
+	Skills        []string           `json:"skills,omitempty"`
+	Plan          bool               `json:"plan,omitzero"`
 	Model         string             `json:"model"`
 	Effort        llm.Effort         `json:"effort,omitempty"`
 	ContextWindow int                `json:"contextWindow,omitzero"`
@@ -65,11 +67,12 @@ type runEntry struct {
 	Effects       effectsKnown       `json:"effects,omitempty"`
 	Outputs       []string           `json:"outputs,omitempty"`
 	History       []utterance        `json:"history,omitempty"`
+	Tools         []llm.ToolSpec     `json:"tools,omitempty"` // of MCP servers
 }
 
 // spec is what a replay must ask for again.
 func (e runEntry) spec() agent.Spec {
-	return agent.Spec{Job: e.Job, Prompt: e.Task, Attachments: e.Attachments, Model: e.Model, Effort: e.Effort}
+	return agent.Spec{Job: e.Job, Prompt: e.Task, Attachments: e.Attachments, Skills: e.Skills, Plan: e.Plan, Model: e.Model, Effort: e.Effort}
 }
 
 // effectsKnown says how much an imported run knows of what it did to files. Empty: each call's effect.

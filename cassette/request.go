@@ -12,7 +12,9 @@ import (
 // repeat: the project's shared instructions, and none left from earlier turns.
 func shareable(task agent.Task) agent.Task {
 	task.Files.Shared = true
-	task.History = slices.DeleteFunc(slices.Clone(task.History), func(m llm.Message) bool { return m.Source == llm.FromInstructions })
+	task.History = slices.DeleteFunc(slices.Clone(task.History), func(m llm.Message) bool {
+		return m.Source == llm.FromInstructions || m.Source == agent.FromSkillCatalog
+	})
 	return task
 }
 

@@ -38,13 +38,14 @@ func runCommand() *command {
 		},
 		flags: slices.Concat([]cli.Flag{
 			attachFlag(),
+			mcpFlag(),
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "also save the answer to `FILE`"},
 			&cli.BoolFlag{Name: "events", Usage: "print JSON lines as the run goes, and last the result"},
 			&cli.StringFlag{Name: "resume", Aliases: []string{"session-id"}, Usage: "continue `SESSION`: an id, its start, last, or a path"},
 			&cli.BoolFlag{Name: "no-session", Usage: "keep no session log"},
 			&cli.StringFlag{Name: "record", Usage: "also write the run to the cassette `FILE`"},
 			&cli.StringFlag{Name: "replay", Usage: "answer from the cassette `FILE`, and make its changes"},
-		}, isolationFlags(), playbackFlags()),
+		}, promptFlags(), isolationFlags(), playbackFlags()),
 		settings:  allSettings(),
 		run:       runTask,
 		failed:    func(failure *core.Error) report { return &runReport{Status: agent.StatusOf(failure)} },
@@ -65,8 +66,12 @@ type turn struct {
 	revises *change.Stored // the held change to go on from; nil: the session's, if it has one
 }
 
+func turnOf(in *invocation) turn {
+	return turn{resume: in.flags.String("resume"), hold: in.flags.Bool("hold")}
+}
+
 func runTask(in *invocation) (report, error) {
-	return runTurn(in, turn{resume: in.flags.String("resume"), hold: in.flags.Bool("hold")})
+	return runTurn(in, turnOf(in))
 }
 
 func runTurn(in *invocation, turn turn) (report, error) {
@@ -157,6 +162,12 @@ func planRun(in *invocation, turn turn) (*runPlan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := plan.usePrompt(in); err != nil {
+		return nil, err
+	}
+	if err := plan.useServers(in, turn); err != nil {
+		return nil, err
+	}
 	if err := plan.isolate(in, turn); err != nil {
 		return nil, err
 	}
@@ -168,7 +179,7 @@ func planRun(in *invocation, turn turn) (*runPlan, error) {
 		if !plan.live.Model {
 			options.Provider = cassette.Provider
 		}
-		plan.runner = session.Logged(options, plan.runner)
+		plan.runner = session.Logged(options, plan.carryingOutPlan(plan.runner))
 	}
 	return plan, nil
 }
@@ -205,10 +216,13 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 func (p *runPlan) readInput(ctx context.Context, in *invocation, turn turn) (err error) {
 	spec := &p.task.Spec
 	if spec.Prompt = turn.prompt; spec.Prompt == "" {
-		spec.Prompt, err = readTask(ctx, in, p.replaying)
+		spec.Prompt, err = p.readPrompt(ctx, in, turn)
 	}
 	if err == nil {
 		spec.Attachments, err = readAttachments(ctx, in)
+	}
+	if err == nil {
+		err = p.attachDiff(ctx, in)
 	}
 	return err
 }

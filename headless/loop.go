@@ -30,7 +30,7 @@ func newLoop(member *member, task agent.Task, model llm.Model, tools agent.Toolb
 		member: member, task: task, model: model, tools: tools, instructions: instructions,
 		repeats: repeatGuard{dir: task.Dir},
 		history: slices.Clone(task.History),
-		pending: opening(task, append(instructions.atStart(), skills.opening(task)...)),
+		pending: opening(task, append(instructions.atStart(), member.skills.opening(task)...)),
 	}
 }
 

@@ -16,6 +16,12 @@ import (
 //go:embed prompt.md
 var systemPrompt string
 
+// prepare checks, before the turn begins, what the task brings with it.
+func (m *member) prepare(task agent.Task) (err error) {
+	m.skills, err = loadSkills(task)
+	return err
+}
+
 // opening returns what a turn adds to the history before its first request.
 // What changes least comes first, so that runs share the longest cached prefix.
 func opening(task agent.Task, instructions []llm.Message) []llm.Message {
@@ -27,6 +33,7 @@ func opening(task agent.Task, instructions []llm.Message) []llm.Message {
 	if facts := runtimeFacts(task); task.System == "" && facts != lastFrom(llm.FromRuntime, task.History) {
 		messages = append(messages, llm.Message{Role: llm.User, Source: llm.FromRuntime, Text: facts})
 	}
+	messages = append(messages, planNotice(task)...)
 	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Message()})
 }
 

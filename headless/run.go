@@ -24,6 +24,9 @@ func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error
 	m.result = agent.Result{Model: task.Spec.Model, Usage: &llm.Usage{}}
 	result := &m.result
 	task = task.Listening(func(event agent.Event) { tally(result, event) })
+	if err := m.prepare(task); err != nil {
+		return *result, err
+	}
 
 	builtIn, lazy := m.box, mcp.NewLazy(task.History)
 	model, tools := m.model(task, LiveModel(task)), cmp.Or(task.Tools, m.toolbox(task))

@@ -17,6 +17,8 @@ type Files struct {
 	Dir     string // the workspace within Project; "." if they are the same
 	Homes   []fs.FS
 	Shared  bool // read only what the project shares: no Homes and no *.local.md
+
+	SkillDirs []string // the user's own, by rank; not read if Shared
 }
 
 // FilesOf returns the files of the project that the workspace dir lies in.
@@ -27,6 +29,7 @@ func FilesOf(dir string, homes ...string) Files {
 	for _, home := range homes {
 		if home != "" {
 			files.Homes = append(files.Homes, os.DirFS(home))
+			files = files.WithSkillsOf(home)
 		}
 	}
 	return files
@@ -36,13 +39,21 @@ func FilesOf(dir string, homes ...string) Files {
 // project, by which a cloned repository could send any file to the model.
 type projectFS string
 
-func (root projectFS) Open(name string) (fs.File, error) {
+func (root projectFS) resolve(name string) (string, error) {
 	target, err := filepath.EvalSymlinks(filepath.Join(string(root), filepath.FromSlash(name)))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if within, err := filepath.Rel(string(root), target); err != nil || !filepath.IsLocal(within) {
-		return nil, errors.New("it is a link that leads out of the project")
+		return "", errors.New("it is a link that leads out of the project")
+	}
+	return target, nil
+}
+
+func (root projectFS) Open(name string) (fs.File, error) {
+	target, err := root.resolve(name)
+	if err != nil {
+		return nil, err
 	}
 	if info, err := os.Stat(target); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
