@@ -24,24 +24,38 @@ func ParseShard(text string) (Shard, error) {
 	return Shard{index, count}, nil
 }
 
-// of returns this shard's part of the sorted paths. The largest cassette goes first,
-// each to the shard that has least, so every checkout of a commit deals them alike.
-func (s Shard) of(paths []string) []string {
+// Takes says which pieces of work, of these sizes, fall to this shard. The largest goes
+// first, each to the shard that has least, so every checkout of a commit deals them alike.
+func (s Shard) Takes(sizes []int) []bool {
+	largestFirst := make([]int, len(sizes))
+	for i := range largestFirst {
+		largestFirst[i] = i
+	}
+	slices.SortStableFunc(largestFirst, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
+	loads, own := make([]int, min(max(s.Count, 1), len(sizes))), make([]bool, len(sizes))
+	for _, piece := range largestFirst {
+		lightest := slices.Index(loads, slices.Min(loads))
+		loads[lightest] += sizes[piece]
+		own[piece] = lightest+1 == max(s.Index, 1)
+	}
+	return own
+}
+
+// of returns this shard's part of the sorted paths.
+func (s Shard) of(paths []string) (own []string) {
 	if s.Count <= 1 {
 		return paths
 	}
-	sizes := map[string]int{}
-	for _, path := range paths {
-		sizes[path] = workIn(path)
+	sizes := make([]int, len(paths))
+	for i, path := range paths {
+		sizes[i] = workIn(path)
 	}
-	largestFirst := slices.SortedStableFunc(slices.Values(paths), func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
-	loads, own := make([]int, min(s.Count, len(paths))), map[string]bool{}
-	for _, path := range largestFirst {
-		lightest := slices.Index(loads, slices.Min(loads))
-		loads[lightest] += sizes[path]
-		own[path] = lightest+1 == s.Index
+	for i, taken := range s.Takes(sizes) {
+		if taken {
+			own = append(own, paths[i])
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !own[path] })
+	return own
 }
 
 // workIn is the size of a cassette's entries without their line ends, which git may

@@ -31,6 +31,8 @@ type invocation struct {
 	settings func() (core.Settings, error)
 	// exitStatus is for a command that exits as its child did. An error overrides it.
 	exitStatus int
+	// share is zero unless this is a task of a batch.
+	share batchShare
 }
 
 // path resolves a path that the user gave. An empty one stays empty.

@@ -19,6 +19,7 @@ func rootCommand() *command {
 		flags: []cli.Flag{&cli.BoolFlag{Name: "version", Usage: "print the version"}},
 		subcommands: []*command{
 			runCommand(),
+			batchCommand(),
 			cassetteCommand(),
 			reviewCommand(),
 			gitCommand(),

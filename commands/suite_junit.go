@@ -38,7 +38,6 @@ type junitResult struct {
 	Text    string    `xml:",chardata"`
 }
 
-// writeJUnit relies on encoding/xml to replace the characters that XML cannot hold.
 func (r *suiteReport) writeJUnit(out io.Writer) error {
 	suite := junitSuite{Name: "cassettes", Tests: len(r.Cassettes), Skipped: r.Skipped, Time: junitTime(r.DurationMs)}
 	for _, outcome := range r.Cassettes {
@@ -60,10 +59,15 @@ func (r *suiteReport) writeJUnit(out io.Writer) error {
 		}
 		suite.Cases = append(suite.Cases, test)
 	}
+	return suite.write(out)
+}
+
+// write relies on encoding/xml to replace the characters that XML cannot hold.
+func (s junitSuite) write(out io.Writer) error {
 	document, err := xml.MarshalIndent(struct {
 		XMLName xml.Name   `xml:"testsuites"`
 		Suite   junitSuite `xml:"testsuite"`
-	}{Suite: suite}, "", "  ")
+	}{Suite: s}, "", "  ")
 	if err == nil {
 		_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, document)
 	}

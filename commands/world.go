@@ -45,10 +45,10 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Keep: retentionOf(settings), Vars: in.env.Vars,
 		},
 		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(temp), "dshkit-"+rand.Text()[:12]),
-		Outputs: redirectedOutputs(in.env),
+		Outputs: append(redirectedOutputs(in.env), in.share.outputs...),
 		Files:   agent.FilesOf(in.dir, settings.DshHome, settings.Home),
 		Budget: billing.NewBudget(billing.BudgetConfig{
-			Prices: prices, Home: settings.Home, Currency: settings.Currency, MaxCost: settings.MaxCost, Now: in.env.Now,
+			Prices: prices, Home: settings.Home, Currency: settings.Currency, MaxCost: settings.MaxCost, Now: in.env.Now, Within: in.share.budget,
 		}),
 	}}, nil
 }
@@ -124,6 +124,11 @@ func (w *world) connectModel(in *invocation, settings core.Settings) error {
 	}
 	if err := w.task.Budget.Admit(model); err != nil {
 		return err
+	}
+	if vision := w.task.Spec.VisionModel; vision != "" {
+		if err := w.task.Budget.Admit(vision); err != nil {
+			return err
+		}
 	}
 	return endpoint.Validate()
 }

@@ -17,6 +17,7 @@ type BudgetConfig struct {
 	Currency core.Currency    // of Spent; "": CNY
 	MaxCost  *core.Money      // nil: no limit
 	Now      func() time.Time // nil: the system's clock
+	Within   *Budget          // a wider one, with no Home, that is checked and charged too
 }
 
 // Payer says whom the ledger charges.
@@ -92,6 +93,11 @@ func (b *Budget) Meter(model llm.Model, payer Payer) llm.Model {
 }
 
 func (b *Budget) allow(model string, at time.Time) error {
+	if wider := b.config.Within; wider != nil {
+		if err := wider.allow(model, at); err != nil {
+			return err
+		}
+	}
 	if err := b.admit(model, at); err != nil {
 		return err
 	}
@@ -115,6 +121,9 @@ func (b *Budget) allow(model string, at time.Time) error {
 
 // charge cannot fail: the reply is paid for, so a fault in the ledger stops the next request instead.
 func (b *Budget) charge(paid Payment) {
+	if wider := b.config.Within; wider != nil {
+		wider.charge(paid)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.spent.add(b.config.Prices, paid)

@@ -1,0 +1,241 @@
+// Package batch runs a file of tasks that may need each other, several at a time.
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+
+	"dshkit/core"
+)
+
+// Limits on a batch file.
+const (
+	MaxFileBytes = 16 << 20
+	maxTasks     = 10_000
+	maxRetries   = 10
+)
+
+// Kind says what a key takes.
+type Kind int
+
+// The kinds of key.
+const (
+	Single Kind = iota
+	Switch
+	List
+)
+
+// A Task is one entry of a batch file.
+type Task struct {
+	ID      string
+	Text    string
+	Needs   []*Task
+	Retries int
+	Options []Option
+
+	// Folders are those that it can write to, as absolute paths without links. The caller fills them in.
+	Folders []string
+
+	File string
+	Line int
+
+	textLine int
+	needs    []Option
+}
+
+// An Option is one value of a key that the caller gave to Parse. A switch that is off has none.
+type Option struct {
+	Key, Value string
+	Line       int
+}
+
+// Parse reads a batch file, whose tasks may have keys besides id, task, needs and retries.
+func Parse(file string, data []byte, keys map[string]Kind) ([]*Task, error) {
+	list, err := listIn(file, data)
+	if err != nil {
+		return nil, err
+	}
+	kinds := map[string]Kind{"id": Single, "task": Single, "needs": List, "retries": Single}
+	maps.Copy(kinds, keys)
+	tasks := make([]*Task, len(list))
+	for i, entry := range list {
+		tasks[i] = &Task{File: file, Line: entry.Line}
+		if err := tasks[i].read(entry, kinds); err != nil {
+			return nil, err
+		}
+	}
+	return tasks, link(tasks)
+}
+
+func listIn(file string, data []byte) ([]*yaml.Node, error) {
+	const shape = "write a list, as in: - {id: lint, task: fix the warnings}"
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(core.DecodeText(data)))
+	err := decoder.Decode(&document)
+	if err == nil {
+		err = decoder.Decode(&second)
+	}
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, notYAML(file, err)
+	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
+		return nil, errorAt(file, second.Line, "a second document begins").WithHint("keep all tasks in one list")
+	case len(document.Content) == 0:
+		return nil, errorAt(file, 1, "there are no tasks").WithHint(shape)
+	}
+	list := document.Content[0]
+	switch {
+	case list.Kind != yaml.SequenceNode:
+		return nil, errorAt(file, list.Line, "this is not a list of tasks").WithHint(shape)
+	case len(list.Content) > maxTasks:
+		return nil, core.Errorf(core.TooLarge, "%s has more than %d tasks", file, maxTasks).WithHint("split it")
+	}
+	return list.Content, nil
+}
+
+func (t *Task) read(entry *yaml.Node, kinds map[string]Kind) error {
+	if resolved(entry).Kind != yaml.MappingNode {
+		return t.errorAt(t.Line, "a task must have keys").WithHint("give it an id and a task")
+	}
+	var values map[string]yaml.Node
+	if err := entry.Decode(&values); err != nil {
+		return notYAML(t.File, err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		kind, known := kinds[key]
+		line := cmp.Or(lineOfKey(entry, key), values[key].Line)
+		if !known {
+			return suggesting(t.errorAt(line, "a task has no key %q", key), strings.TrimLeft(key, "-"), slices.Sorted(maps.Keys(kinds)),
+				"the keys are id, task, needs, retries and the flags of `dshkit run`")
+		}
+		texts, err := textsOf(resolved(new(values[key])), kind)
+		if err != nil {
+			return t.errorAt(line, "%s %w", key, err).WithHint("put text that begins with { or [ in quotes")
+		}
+		for _, text := range texts {
+			if err := t.set(Option{key, text, line}); err != nil {
+				return err
+			}
+		}
+	}
+	if t.ID == "" {
+		return t.errorAt(t.Line, "this task has no id").WithHint("name it, as in: id: lint")
+	}
+	return nil
+}
+
+func (t *Task) set(option Option) (err error) {
+	switch option.Key {
+	case "id":
+		if t.ID = option.Value; strings.ContainsFunc(t.ID, notInID) {
+			return t.errorAt(option.Line, "%q cannot be an id", t.ID).WithHint("use letters, digits, - and _")
+		}
+	case "task":
+		t.Text, t.textLine = option.Value, option.Line
+	case "needs":
+		t.needs = append(t.needs, option)
+	case "retries":
+		if t.Retries, err = strconv.Atoi(option.Value); err != nil || t.Retries < 0 || t.Retries > maxRetries {
+			return t.errorAt(option.Line, "retries cannot be %q", option.Value).WithHint("give a whole number from 0 to %d", maxRetries)
+		}
+	default:
+		t.Options = append(t.Options, option)
+	}
+	return nil
+}
+
+func notInID(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '-' && r != '_'
+}
+
+// textsOf keeps values as they are written, so that 1.10 stays 1.10. A mapping is a list of NAME=value.
+func textsOf(node *yaml.Node, kind Kind) (texts []string, err error) {
+	switch {
+	case kind == Switch:
+		var on bool
+		if node.Tag == "!!null" || node.Decode(&on) != nil {
+			return nil, errors.New("must be true or false")
+		} else if on {
+			texts = []string{"true"}
+		}
+	case kind == List && node.Kind == yaml.SequenceNode:
+		for _, item := range node.Content {
+			text, err := textOf(item)
+			if err != nil {
+				return nil, err
+			}
+			texts = append(texts, text)
+		}
+	case kind == List && node.Kind == yaml.MappingNode:
+		for pair := range slices.Chunk(node.Content, 2) {
+			name, nameErr := textOf(pair[0])
+			text, err := textOf(pair[1])
+			if err = cmp.Or(nameErr, err); err != nil {
+				return nil, err
+			}
+			texts = append(texts, name+"="+text)
+		}
+	default:
+		text, err := textOf(node)
+		return []string{text}, err
+	}
+	return texts, nil
+}
+
+func textOf(node *yaml.Node) (string, error) {
+	switch node = resolved(node); {
+	case node.Kind != yaml.ScalarNode:
+		return "", errors.New("takes text, not a list or a mapping")
+	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str":
+		return "", fmt.Errorf("begins with %s, which YAML takes for a tag unless it is quoted", node.Tag)
+	case node.Tag == "!!null" || strings.TrimSpace(node.Value) == "":
+		return "", errors.New("needs a value")
+	}
+	return node.Value, nil
+}
+
+func resolved(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+
+// lineOfKey is 0 for a key that was merged in from elsewhere.
+func lineOfKey(mapping *yaml.Node, key string) int {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == key {
+			return pair[0].Line
+		}
+	}
+	return 0
+}
+
+func (t *Task) errorAt(line int, format string, args ...any) *core.Error {
+	return errorAt(t.File, line, format, args...)
+}
+
+func errorAt(file string, line int, format string, args ...any) *core.Error {
+	return core.Errorf(core.Usage, "%s:%d: %w", file, line, fmt.Errorf(format, args...))
+}
+
+func notYAML(file string, err error) error {
+	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
+	if located, ok := strings.CutPrefix(cause, "line "); ok {
+		cause = located
+	} else {
+		cause = " " + cause
+	}
+	return core.Errorf(core.Usage, "%s:%s", file, cause).WithHint("a batch file is YAML: indent with spaces, and quote text that holds a colon")
+}
+
+func suggesting(err *core.Error, word string, candidates []string, otherwise string) error {
+	if meant := core.Suggest(word, candidates); meant != "" {
+		return err.WithHint("did you mean %s?", meant)
+	}
+	return err.WithHint("%s", otherwise)
+}
