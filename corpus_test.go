@@ -87,7 +87,7 @@ func (l loggedRun) calls() (calls []llm.ToolCall) {
 func (l loggedRun) canBeDriven() bool {
 	plain := regexp.MustCompile(`^(?:echo|printf|cat|rm|true|test)\b[^/~$;&|(\x60]*$`)
 	return len(l.replies) > 0 && !slices.ContainsFunc(l.calls(), func(call llm.ToolCall) bool {
-		return !slices.Contains(tools.Names(), call.Name) || call.Name == "bash" && !plain.MatchString(gjson.Get(call.Arguments, "command").Str)
+		return !slices.Contains(tools.Names(), call.Name) || call.Name == tools.ReadImage || call.Name == "bash" && !plain.MatchString(gjson.Get(call.Arguments, "command").Str)
 	})
 }
 

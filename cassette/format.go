@@ -22,6 +22,7 @@ const (
 	KindRun    Kind = "run"
 	KindModel  Kind = "model"
 	KindTool   Kind = "tool"
+	KindCheck  Kind = "check"
 	KindEnd    Kind = "end"
 	KindHTTP   Kind = "http" // a request of another program, and its answer
 	KindMCP    Kind = "mcp"  // a message to or from an MCP server
@@ -56,6 +57,7 @@ type runEntry struct {
 	Attachments   []agent.Attachment `json:"attachments,omitempty"`
 	Skills        []string           `json:"skills,omitempty"`
 	Plan          bool               `json:"plan,omitzero"`
+	VisionModel   string             `json:"visionModel,omitempty"`
 	Model         string             `json:"model"`
 	Effort        llm.Effort         `json:"effort,omitempty"`
 	ContextWindow int                `json:"contextWindow,omitzero"`
@@ -63,6 +65,7 @@ type runEntry struct {
 	TimeoutMs     int64              `json:"timeoutMs"`
 	ReadOnly      bool               `json:"readOnly,omitzero"`
 	Gated         bool               `json:"gated,omitzero"`
+	Proof         agent.Proof        `json:"proof,omitzero"`
 	ByOrder       bool               `json:"byOrder,omitzero"` // as if played with --match order
 	Effects       effectsKnown       `json:"effects,omitempty"`
 	Outputs       []string           `json:"outputs,omitempty"`
@@ -72,7 +75,7 @@ type runEntry struct {
 
 // spec is what a replay must ask for again.
 func (e runEntry) spec() agent.Spec {
-	return agent.Spec{Job: e.Job, Prompt: e.Task, Attachments: e.Attachments, Skills: e.Skills, Plan: e.Plan, Model: e.Model, Effort: e.Effort}
+	return agent.Spec{Job: e.Job, Prompt: e.Task, Attachments: e.Attachments, Skills: e.Skills, Plan: e.Plan, VisionModel: e.VisionModel, Model: e.Model, Effort: e.Effort, Proof: e.Proof}
 }
 
 // effectsKnown says how much an imported run knows of what it did to files. Empty: each call's effect.
@@ -120,6 +123,7 @@ type toolEntry struct {
 	Step       int          `json:"step"`
 	Name       string       `json:"name"`
 	Result     string       `json:"result"`
+	Image      *llm.Image   `json:"image,omitzero"`
 	IsError    bool         `json:"isError,omitzero"`
 	Code       string       `json:"code,omitempty"`
 	Denied     []string     `json:"denied,omitempty"`

@@ -56,5 +56,5 @@ func isShell(tool string) bool { return tool == "bash" || strings.HasPrefix(tool
 
 // onlyLooks reports whether a model may leave out a call to tool and still do the same work.
 func onlyLooks(tool string) bool {
-	return slices.Contains([]string{"read", "glob", "grep", "job_list", "job_output", "todo_write", "git_repo_state", agent.LoadTools}, tool)
+	return slices.Contains([]string{"read", "read_image", "skill", "glob", "grep", "job_list", "job_output", "todo_write", "git_repo_state", agent.LoadTools}, tool)
 }

@@ -23,9 +23,10 @@ type Cassette struct {
 
 // Run is one recorded run.
 type Run struct {
-	start runEntry
-	lanes map[string][]step
-	end   endEntry
+	start  runEntry
+	lanes  map[string][]step
+	checks []recordedCheck
+	end    endEntry
 
 	lastEdits []change.Edit // made after the last result
 	net       netEdits
@@ -93,7 +94,7 @@ func (r *Run) Complete(spec agent.Spec, task agent.Task) agent.Spec {
 	places := PlacesOf(task)
 	if spec.Prompt == "" && len(spec.Attachments) == 0 {
 		for _, attached := range r.start.Attachments {
-			spec.Attachments = append(spec.Attachments, agent.Attachment{Name: attached.Name, Text: places.Expand(attached.Text)})
+			spec.Attachments = append(spec.Attachments, agent.Attachment{Name: attached.Name, Text: places.Expand(attached.Text), Image: attached.Image})
 		}
 	}
 	if spec.Prompt == "" {
@@ -102,7 +103,11 @@ func (r *Run) Complete(spec agent.Spec, task agent.Task) agent.Spec {
 		}
 	}
 	spec.Prompt = cmp.Or(spec.Prompt, places.Expand(r.start.Task))
+	spec.Proof = r.completeProof(spec.Proof, places)
 	spec.Model = cmp.Or(spec.Model, r.start.Model)
+	if spec.Model == r.start.Model {
+		spec.VisionModel = cmp.Or(spec.VisionModel, r.start.VisionModel)
+	}
 	spec.Effort = cmp.Or(spec.Effort, r.start.Effort)
 	spec.ContextWindow = cmp.Or(spec.ContextWindow, r.start.ContextWindow)
 	return spec
@@ -140,7 +145,7 @@ func (r *runReader) read(line Line) error {
 		r.hasTraffic = true
 		return nil
 	}
-	if !slices.Contains([]Kind{KindRun, KindModel, KindTool, KindEnd}, line.Kind) {
+	if !slices.Contains([]Kind{KindRun, KindModel, KindTool, KindCheck, KindEnd}, line.Kind) {
 		if err := line.Decode(&Entry{}); err != nil {
 			return err
 		}
@@ -156,6 +161,8 @@ func (r *runReader) read(line Line) error {
 		return r.readModel(line)
 	case KindTool:
 		return r.readTool(line)
+	case KindCheck:
+		return r.readCheck(line)
 	default:
 		return r.readEnd(line)
 	}
@@ -213,7 +220,7 @@ func (r *runReader) readEnd(line Line) (err error) {
 		return err
 	}
 	if ending := run.end.Error; ending == nil {
-		if steps := run.lanes[mainLane]; len(steps) == 0 || !steps[len(steps)-1].endsTurn() {
+		if steps := run.lanes[mainLane]; !run.hadNoWork() && (len(steps) == 0 || !steps[len(steps)-1].endsTurn()) {
 			return errors.New("the run ends well but has no answer")
 		}
 	} else if !worthKeeping(ending) {

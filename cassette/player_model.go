@@ -78,12 +78,17 @@ func describeStart(parts map[string]string, spec agent.Spec, history []utterance
 	parts["the command"] = cmp.Or(spec.Job, "run")
 	parts["the task"] = strings.TrimSpace(spec.Prompt)
 	for i, attached := range spec.Attachments {
+		if attached.Image != nil {
+			attached.Text += attached.Image.Digest()
+		}
 		parts[fmt.Sprintf("attachment %d", i+1)] = attached.Name + "\n" + attached.Text
 	}
 	parts["the earlier turns"] = earlier.String()
 	parts["--skill"] = strings.Join(spec.Skills, "\n")
 	parts["--plan"] = fmt.Sprint(spec.Plan)
+	describeProof(parts, spec.Proof)
 	parts["--model"] = spec.Model
+	parts["--vision-model"] = spec.VisionModel
 	parts["--effort"] = string(spec.Effort)
 }
 

@@ -16,6 +16,9 @@ import (
 // Tools implements agent.Tap.
 func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 	lane := p.lane(name)
+	if name == "" {
+		p.mainTools = live
+	}
 	return tapped{Toolbox: p.recordedTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -91,7 +94,7 @@ func (p *player) nearestUnused(lane *lane, call llm.ToolCall) string {
 func (p *player) output(recorded *result) agent.Output {
 	output := agent.Output{
 		Text: p.places.Expand(recorded.Result), IsError: recorded.IsError, Code: recorded.Code,
-		Path: recorded.Path, Background: recorded.Background, Final: recorded.Final,
+		Image: recorded.Image, Path: recorded.Path, Background: recorded.Background, Final: recorded.Final,
 	}
 	for _, reason := range recorded.Denied {
 		output.Denied = append(output.Denied, p.places.Expand(reason))
@@ -131,7 +134,7 @@ func (p *player) callLive(ctx context.Context, live agent.Toolbox, call llm.Tool
 
 // matcherFor overlooks what a call's result may differ in between two runs on the same code.
 func (p *player) matcherFor(call llm.ToolCall) Matcher {
-	if !isShell(call.Name) {
+	if !isShell(call.Name) && call.Name != string(agent.Verify) {
 		return p.matcher
 	}
 	return p.matcher.overlooking(historyMasks(gjson.Get(call.Arguments, "command").Str).apply).overlooking(p.steadyShellOutput)

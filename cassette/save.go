@@ -25,14 +25,14 @@ func (t *take) write(w *Writer, path string) error {
 	}
 	effects := newEffectEncoder(places, w.redactor, edits)
 
-	errs := []error{w.Write(t.runEntry(places, path))}
+	errs := []error{w.Write(t.runEntry(places, path)), t.writeChecks(w, "", 0, places, effects)}
 	steps, results := map[string]int{}, map[string]int{} // written of each lane, and of its current step
 	for _, lane := range t.inOrder() {
 		i, j := steps[lane], results[lane]
 		if i == 0 || j == len(t.lanes[lane][i-1].outputs) {
 			asked := t.lanes[lane][i].modelEntry(places)
 			asked.Entry, asked.Step = Entry{KindModel, laneName(lane)}, i+1
-			errs, steps[lane], results[lane] = append(errs, w.Write(asked)), i+1, 0
+			errs, steps[lane], results[lane] = append(errs, w.Write(asked), t.writeChecks(w, lane, i+1, places, effects)), i+1, 0
 			continue
 		}
 		step := t.lanes[lane][i-1]
@@ -60,14 +60,15 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Workspace: filepath.ToSlash(workspace),
 		Job:       spec.Job,
 		Task:      places.Hide(spec.Prompt),
-		Skills:    spec.Skills, Plan: spec.Plan,
+		Skills:    spec.Skills, Plan: spec.Plan, VisionModel: spec.VisionModel,
 		Model: spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
 		ReadOnly: t.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, ByOrder: t.byOrder, Effects: t.effects,
 	}
 	entry.Tools = mapSpecs(t.mcpTools, places.Hide)
+	entry.Proof = places.hideProof(spec.Proof)
 	for _, attached := range spec.Attachments {
-		entry.Attachments = append(entry.Attachments, agent.Attachment{Name: attached.Name, Text: places.hideInFile(attached.Text)})
+		entry.Attachments = append(entry.Attachments, agent.Attachment{Name: attached.Name, Text: places.hideInFile(attached.Text), Image: attached.Image})
 	}
 	for _, output := range t.task.Outputs {
 		// Cassettes are known by their content, whatever they are renamed to.
@@ -96,10 +97,10 @@ func (s *takenStep) modelEntry(places Places) modelEntry {
 func toolEntryOf(tool string, output agent.Output, places Places) toolEntry {
 	entry := toolEntry{
 		Name: tool, Result: places.hide(output.Text, tool == "read" || tool == "grep"), IsError: output.IsError, Code: output.Code,
-		Private: output.Private, Background: output.Background, Final: output.Final,
+		Image: output.Image, Private: output.Private, Background: output.Background, Final: output.Final,
 	}
 	if output.Private {
-		entry.Result = privateResult
+		entry.Result, entry.Image = privateResult, nil
 	}
 	if filepath.IsLocal(output.Path) {
 		entry.Path = output.Path

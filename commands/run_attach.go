@@ -10,18 +10,22 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/llm"
 )
 
-// maxAttached bounds the attachments of one task together.
-const maxAttached = 2 << 20
+// The attachments of one task are bounded together.
+const (
+	maxAttached       = 2 << 20 // of text
+	maxAttachedImages = 20 << 20
+)
 
 func attachFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "attach", KeepSpace: true, Usage: "give the model the text of `FILE`, or of stdin for -; can be repeated"}
+	return &cli.StringSliceFlag{Name: "attach", KeepSpace: true, Usage: "give the model the text or image in `FILE`, or in stdin for -; can be repeated"}
 }
 
 func readAttachments(ctx context.Context, in *invocation) ([]agent.Attachment, error) {
 	var attachments []agent.Attachment
-	room, seen := maxAttached, map[string]bool{}
+	room, imageRoom, seen := maxAttached, maxAttachedImages, map[string]bool{}
 	for _, given := range in.flags.StringSlice("attach") {
 		if seen[given] {
 			continue
@@ -31,32 +35,52 @@ func readAttachments(ctx context.Context, in *invocation) ([]agent.Attachment, e
 		if err != nil {
 			return nil, err
 		}
+		if image, err := parseAttachedImage(name, data, imageRoom); err != nil {
+			return nil, err
+		} else if image != nil {
+			imageRoom -= len(data)
+			attachments = append(attachments, agent.Attachment{Name: name, Text: image.String() + "\n", Image: image})
+			continue
+		}
 		if room -= len(data); room < 0 {
 			return nil, core.Errorf(core.TooLarge, "with %s, the attachments are larger than %d MiB", name, maxAttached>>20).
 				WithHint("put it in the workspace and name it in the task, so that the model reads the parts it needs")
 		}
 		text := core.DecodeText(data)
 		if strings.ContainsRune(text, 0) || !utf8.Valid(data) && strings.ContainsRune(text, utf8.RuneError) {
-			return nil, core.Errorf(core.Usage, "cannot attach %s, which is not UTF-8 or UTF-16 text", name).WithHint("attach text, saved as UTF-8")
+			return nil, core.Errorf(core.Usage, "cannot attach %s, which is not UTF-8 or UTF-16 text", name).WithHint("attach text saved as UTF-8, or a PNG, JPEG, GIF or WebP image")
 		}
 		attachments = append(attachments, agent.Attachment{Name: name, Text: withFinalNewline(text)})
 	}
 	return attachments, nil
 }
 
+// parseAttachedImage returns nil for what is no image.
+func parseAttachedImage(name string, data []byte, room int) (*llm.Image, error) {
+	image, err := llm.ParseImage(data)
+	switch {
+	case err != nil:
+		return nil, core.Errorf(core.Usage, "cannot attach %s: %w", name, err).WithHint("save it again")
+	case image != nil && len(data) > min(room, llm.MaxImageBytes):
+		return nil, core.Errorf(core.TooLarge, "cannot attach %s: an image may have %d MiB, and all together %d MiB", name, llm.MaxImageBytes>>20, maxAttachedImages>>20).
+			WithHint("scale it down")
+	}
+	return image, nil
+}
+
 // readAttachment names a file in a way that is the same on every machine.
 func readAttachment(ctx context.Context, in *invocation, given string) (name string, data []byte, err error) {
 	if given == "-" {
-		data, err = in.readStdin(ctx, maxAttached)
+		data, err = in.readStdin(ctx, llm.MaxImageBytes)
 		return "stdin", data, err
 	}
 	path := in.path(given)
 	if name, err = filepath.Rel(in.dir, path); err != nil || !filepath.IsLocal(name) {
 		name = filepath.Base(path)
 	}
-	data, err = in.readFile(ctx, given, maxAttached)
+	data, err = in.readFile(ctx, given, llm.MaxImageBytes)
 	if err != nil && ctx.Err() == nil {
-		err = core.Errorf(core.NotFound, "cannot attach %q: %w", given, err).WithHint("give --attach a text file")
+		err = core.Errorf(core.NotFound, "cannot attach %q: %w", given, err).WithHint("give --attach a text or an image file")
 	}
 	return filepath.ToSlash(name), data, err
 }

@@ -18,6 +18,7 @@ func promptFlags() []cli.Flag {
 		&cli.StringFlag{Name: "template", Usage: "take the task from .dsh/prompts/`NAME`.md"},
 		&cli.StringSliceFlag{Name: "var", KeepSpace: true, Usage: "fill the template's {{K}} as `K=V` says; can be repeated"},
 		&cli.StringSliceFlag{Name: "skill", Usage: "load the skill `NAME` before the first request; can be repeated"},
+		&cli.StringFlag{Name: "vision-model", Usage: "have the model `NAME` look at images for a --model that takes only text"},
 		&cli.BoolFlag{Name: "plan", Usage: "change nothing, and answer with a plan that --resume carries out"},
 	}
 }
@@ -25,7 +26,7 @@ func promptFlags() []cli.Flag {
 // usePrompt comes before all that depends on the permission mode, which --plan narrows.
 func (p *runPlan) usePrompt(in *invocation) error {
 	p.task.Spec.Skills = slices.Compact(slices.Sorted(slices.Values(in.flags.StringSlice("skill"))))
-	p.task.Spec.Plan = in.flags.Bool("plan")
+	p.task.Spec.Plan, p.task.Spec.VisionModel = in.flags.Bool("plan"), in.flags.String("vision-model")
 	p.task.Files = p.task.Files.WithSkillsOf(agentsHome(in))
 	switch {
 	case in.flags.IsSet("var") && !in.flags.IsSet("template"):

@@ -14,6 +14,7 @@ import (
 // LiveModel is the real model, with what applies only to requests that are really sent.
 func LiveModel(task agent.Task) llm.Model {
 	var model llm.Model = llm.NewClient(task.Grant.Endpoint)
+	model = withoutImages(model, task.Spec)
 	if task.Budget != nil {
 		model = task.Budget.Meter(model, billing.Payer{Session: task.Session.ID, Project: task.Root})
 	}
@@ -59,6 +60,7 @@ func builtInTools(task agent.Task) *tools.Box {
 		Vars:       task.Grant.Vars,
 		Changes:    task.Changes,
 		Effects:    task.Tap != nil,
+		Images:     canLook(task.Spec),
 		Hidden:     task.OwnFiles(),
 		Permission: task.Grant.Permission,
 		Home:       task.Grant.Home,

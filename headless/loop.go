@@ -17,6 +17,7 @@ type loop struct {
 	tools        agent.Toolbox
 	instructions *instructions
 	repeats      repeatGuard
+	examiner     *examiner
 
 	final   *agent.Output // of a call that ends the turn
 	step    int
@@ -48,6 +49,13 @@ func (l *loop) run(ctx context.Context) (answer string, err error) {
 		l.task.Emit(agent.StepEnded{})
 		if l.final != nil {
 			return l.final.Text, err
+		}
+		if err == nil && len(reply.Message.Calls) == 0 {
+			var feedback []llm.Message
+			if feedback, err = l.examiner.stopped(ctx, reply.Message.Text); feedback != nil {
+				l.pending = append(l.pending, feedback...)
+				continue
+			}
 		}
 		if err != nil || len(reply.Message.Calls) == 0 {
 			return reply.Message.Text, err
@@ -105,6 +113,7 @@ func (l *loop) act(ctx context.Context, reply llm.Reply) (stop error) {
 		}
 		l.history = append(l.history, outputs[i].Message(call))
 		l.pending = append(l.pending, l.instructions.near(outputs[i].Path)...)
+		l.pending = append(l.pending, shownBy(call, outputs[i])...)
 		l.task.Emit(agent.CallFinished{Call: call, Output: outputs[i]})
 		deny(l.task, call.Name, outputs[i].Denied)
 		if outputs[i].Final {

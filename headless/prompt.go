@@ -19,7 +19,7 @@ var systemPrompt string
 // prepare checks, before the turn begins, what the task brings with it.
 func (m *member) prepare(task agent.Task) (err error) {
 	m.skills, err = loadSkills(task)
-	return err
+	return cmp.Or(err, checkVision(task.Spec))
 }
 
 // opening returns what a turn adds to the history before its first request.
@@ -34,7 +34,7 @@ func opening(task agent.Task, instructions []llm.Message) []llm.Message {
 		messages = append(messages, llm.Message{Role: llm.User, Source: llm.FromRuntime, Text: facts})
 	}
 	messages = append(messages, planNotice(task)...)
-	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Message()})
+	return append(messages, llm.Message{Role: llm.User, Source: llm.FromUser, Text: task.Spec.Message(), Images: task.Spec.Images()})
 }
 
 // runtimeFacts leaves out the date, which would end the cached prefix every day.

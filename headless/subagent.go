@@ -105,7 +105,7 @@ func childTask(task agent.Task, c *child) agent.Task {
 	asked := task.Spec
 	task.Spec = agent.Spec{
 		Prompt: gjson.Get(c.call.Arguments, "prompt").Str,
-		Model:  asked.Model, Effort: asked.Effort, ContextWindow: asked.ContextWindow, Limits: asked.Limits, Gated: asked.Gated,
+		Model:  asked.Model, VisionModel: asked.VisionModel, Effort: asked.Effort, ContextWindow: asked.ContextWindow, Limits: asked.Limits, Gated: asked.Gated,
 	}
 	task.Spec.Limits.Scripted = asked.Limits.Scripted && !c.Loops
 	task.Lane, task.History, task.Session = c.Lane, nil, agent.Session{}

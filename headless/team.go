@@ -74,6 +74,7 @@ type member struct {
 	depth  int
 	box    *mcp.Box
 	live   agent.Toolbox // beneath the Tap, with all the caller's restrictions
+	skills skills
 	result agent.Result
 }
 
@@ -85,7 +86,8 @@ type toolbox struct {
 }
 
 func (m *member) toolbox(task agent.Task) agent.Toolbox {
-	return toolbox{Box: m.box, member: m, overlap: task.Tap == nil && task.Gate == nil}
+	box := toolbox{Box: m.box, member: m, overlap: task.Tap == nil && task.Gate == nil}
+	return m.skills.offeredWith(withVision(box, task, &m.result))
 }
 
 // Specs is the same at every depth, so that all agents share a cached prefix.

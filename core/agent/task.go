@@ -62,9 +62,11 @@ type Spec struct {
 	Skills        []string // loaded before the first request
 	Plan          bool     // the answer is a plan, for a later turn to carry out
 	Model         string
+	VisionModel   string // looks at images for a Model that cannot
 	Effort        llm.Effort
 	ContextWindow int // in tokens; 0 leaves it to the server
 	Limits        Limits
+	Proof         Proof
 	Gated         bool // no change may land that a gate has not accepted
 }
 
@@ -89,6 +91,8 @@ type Grant struct {
 	Home       string           // dshkit's own state, which tools may not alter
 	Keep       change.Retention // of the changes stored there
 	Vars       core.Vars        // the caller's environment, secrets included
+	Verify     string           // the check that the caller named; any other runs only in the sandbox
+	NoKey      error            // ends a run that turns out to need the model
 	Servers    []Server         // of MCP
 }
 

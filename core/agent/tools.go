@@ -35,6 +35,7 @@ type Witness interface {
 // Output is the outcome of a tool call.
 type Output struct {
 	Text    string
+	Image   *llm.Image // shown to the model after the step's results
 	IsError bool
 	Code    string   // dsh's name for the failure, such as FS_NOT_FOUND
 	Denied  []string // what was refused, and why

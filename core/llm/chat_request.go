@@ -76,6 +76,9 @@ func (chatFormat) appendMessage(buf []byte, message Message, previous Role, _ Ef
 	if previous != "" {
 		buf = append(buf, ',')
 	}
+	if len(message.Images) > 0 {
+		return appendJSON(buf, toChatImageMessage(message))
+	}
 	return appendJSON(buf, toChatMessage(message))
 }
 

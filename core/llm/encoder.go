@@ -77,7 +77,7 @@ func (e *encoder) encode(format wireFormat, req Request) (body, error) {
 		if err != nil {
 			return body{}, err
 		}
-		message.Calls = slices.Clone(message.Calls)
+		message.Calls, message.Images = slices.Clone(message.Calls), slices.Clone(message.Images)
 		e.buf, e.encoded.Messages = buf, append(e.encoded.Messages, message)
 	}
 	return body{e.buf, format.tail()}, nil
@@ -96,7 +96,7 @@ func sameTool(a, b ToolSpec) bool {
 
 func sameMessage(a, b Message) bool {
 	return a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.IsError == b.IsError && slices.Equal(a.Calls, b.Calls) &&
-		a.Reasoning == b.Reasoning && a.Signature == b.Signature && a.ReasoningDetails == b.ReasoningDetails
+		a.Reasoning == b.Reasoning && a.Signature == b.Signature && a.ReasoningDetails == b.ReasoningDetails && slices.Equal(a.Images, b.Images)
 }
 
 func cloneTools(tools []ToolSpec) []ToolSpec {

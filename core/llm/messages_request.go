@@ -45,6 +45,7 @@ type contentBlock struct {
 	CallID    string         `json:"tool_use_id,omitzero"`
 	Content   string         `json:"content,omitzero"`
 	IsError   bool           `json:"is_error,omitzero"`
+	Source    *imageSource   `json:"source,omitzero"`
 }
 
 func (messagesFormat) setHeaders(header http.Header, key string) {
@@ -111,6 +112,9 @@ func toBlocks(message Message, effort Effort) []contentBlock {
 	}
 	if message.Text != "" || len(message.Calls) == 0 {
 		blocks = append(blocks, contentBlock{Type: "text", Text: sendableText(message)})
+	}
+	for _, image := range message.Images {
+		blocks = append(blocks, contentBlock{Type: "image", Source: &imageSource{"base64", image.MediaType, image.Data}})
 	}
 	for _, call := range message.Calls {
 		blocks = append(blocks, contentBlock{Type: "tool_use", ID: call.ID, Name: call.Name, Input: jsontext.Value(sendableArguments(call))})

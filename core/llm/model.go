@@ -66,6 +66,7 @@ const (
 	FromRuntime      Source = "runtime-context"
 	FromInstructions Source = "agent-instructions"
 	FromRepeatGuard  Source = "repeat-tool-reminder"
+	FromProof        Source = "plugin:dshkit-proof"
 	FromUser         Source = "user"
 	FromModel        Source = "model"
 	FromTool         Source = "tool"
@@ -76,6 +77,7 @@ type Message struct {
 	Role   Role
 	Source Source
 	Text   string
+	Images []*Image // only in a user's message
 
 	// An assistant's message. Servers insist on getting all of it back unchanged.
 	Reasoning        string

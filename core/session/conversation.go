@@ -111,6 +111,7 @@ func (c *conversation) addMessage(r *Reader, event Event, role llm.Role) {
 	}
 	added := node{seq: event.Seq, turn: c.Turn}
 	added.Message, added.by = logged.Data.decode(role)
+	restoreImages(&added.Message, logged.Data.logged().Content, r.path)
 	if replaces(logged.SurfaceOp) {
 		if !c.replace(logged.SurfaceOp, added) {
 			r.reportf("the %q event replaces messages that are not there", event.Type)
@@ -185,7 +186,7 @@ func resultsOf(reply node, following []node) []node {
 
 // empty reports whether n says nothing to a model, as a placeholder or a notice about tools does not.
 func (n node) empty() bool {
-	return n.Role != llm.Tool && n.Text == "" && n.Reasoning == "" && len(n.Calls) == 0
+	return n.Role != llm.Tool && n.Text == "" && n.Reasoning == "" && len(n.Calls) == 0 && len(n.Images) == 0
 }
 
 func messagesOf(nodes []node) []llm.Message {

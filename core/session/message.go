@@ -145,6 +145,9 @@ func encodeMessage(m llm.Message) message {
 	if m.Text != "" {
 		logged.Content = append(logged.Content, block{Type: blockText, Text: &m.Text})
 	}
+	for _, image := range m.Images {
+		logged.Content = append(logged.Content, imageBlock(image))
+	}
 	for _, call := range m.Calls {
 		logged.Content = append(logged.Content, block{Type: blockCall, ID: call.ID, Name: &call.Name, Arguments: &call.Arguments})
 	}

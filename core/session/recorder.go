@@ -64,7 +64,7 @@ type todosData struct {
 // record logs event. After one failure it logs nothing more, and keeps returning that failure.
 func (r *recorder) record(event agent.Event) error {
 	switch event.(type) {
-	case agent.Warned, agent.Denied, agent.Delegated:
+	case agent.VerifyStarted, agent.VerifyFinished, agent.Warned, agent.Denied, agent.Delegated:
 		return nil
 	}
 	if r.err == nil {
@@ -93,6 +93,7 @@ func (r *recorder) translate(event agent.Event) {
 		if event.Message.Role == llm.System {
 			r.system(event.Message.Text)
 		} else {
+			r.err = saveImages(r.log.path, event.Message)
 			r.user(event.Message)
 		}
 	case agent.Requested:
@@ -126,7 +127,7 @@ func (r *recorder) translate(event agent.Event) {
 }
 
 func mayChangeFiles(tool string) bool {
-	return !slices.Contains([]string{"read", "glob", "grep", "todo_write", "job_list", "job_output"}, tool)
+	return !slices.Contains([]string{"read", "read_image", "skill", "glob", "grep", "todo_write", "job_list", "job_output"}, tool)
 }
 
 func (r *recorder) flush() {

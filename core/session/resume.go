@@ -105,10 +105,15 @@ func (o Options) copyOf(id string, past *conversation, root string) (*openSessio
 	put(w, row[copiedData]{Type: typeCopied, Data: copiedData{SessionID: id}, Ignorable: true})
 
 	session, err := o.create(root, w)
-	if err == nil {
-		session.history = messagesOf(history)
+	if err != nil {
+		return nil, err
 	}
-	return session, err
+	session.history = messagesOf(history)
+	if err := saveImages(session.log.path, session.history...); err != nil {
+		session.log.discard()
+		return nil, cannotWrite(o.Homes.Own, err)
+	}
+	return session, nil
 }
 
 // copySteps writes the messages of one turn, with a step for each reply.

@@ -33,6 +33,7 @@ type Config struct {
 	Vars    core.Vars
 	Sandbox *sandbox.Sandbox
 	Changes *change.Tracker
+	Images  bool     // offer read_image
 	Effects bool     // work out Output.Effect and Output.Private
 	Hidden  []string // absolute paths that glob and grep never show
 
@@ -69,7 +70,7 @@ var (
 func New(cfg Config) *Box {
 	cfg.Dir, cfg.Permission = filepath.Clean(cfg.Dir), cmp.Or(cfg.Permission, core.WorkspaceWrite)
 	b := &Box{cfg: cfg, seen: map[string]version{}, spills: map[string]bool{}}
-	b.tools = slices.Concat(b.fileTools(), b.otherTools())
+	b.tools = slices.Concat(b.fileTools(), b.imageTools(), b.otherTools())
 	b.realDir = sync.OnceValue(func() string { return tree.Resolve(cfg.Dir) })
 	return b
 }

@@ -28,10 +28,11 @@ type Received struct {
 }
 
 // Message is an entry of a request's history, alike for both protocols: on Messages,
-// the system prompt, each tool result and each text block of a user count as one.
+// the system prompt, each tool result and each text or image block of a user count as one.
 type Message struct {
 	Role      llm.Role
 	Text      string
+	Images    []Image
 	Reasoning string
 	Signature string
 	Calls     []Call
@@ -93,6 +94,10 @@ type block struct {
 	CallID    string         `json:"tool_use_id"`
 	Content   content        `json:"content"`
 	IsError   bool           `json:"is_error"`
+	Source    Image          `json:"source"`
+	ImageURL  struct {
+		URL imageURL `json:"url"`
+	} `json:"image_url"`
 }
 
 func (c *content) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -153,7 +158,7 @@ func (m wireMessage) entries(protocol llm.Protocol) []Message {
 }
 
 func (m wireMessage) chatEntry() Message {
-	entry := Message{Role: m.Role, Text: m.Content.text(), CallID: m.CallID}
+	entry := Message{Role: m.Role, Text: m.Content.text(), Images: m.Content.images(), CallID: m.CallID}
 	if m.Reasoning != nil {
 		entry.Reasoning = *m.Reasoning
 	}
@@ -166,7 +171,7 @@ func (m wireMessage) chatEntry() Message {
 func (m wireMessage) userEntries() []Message {
 	entries := make([]Message, len(m.Content))
 	for i, b := range m.Content {
-		entries[i] = Message{Role: llm.User, Text: b.Text}
+		entries[i] = Message{Role: llm.User, Text: b.Text, Images: content{b}.images()}
 		if b.Type == "tool_result" {
 			entries[i] = Message{Role: llm.Tool, Text: b.Content.text(), CallID: b.CallID, IsError: b.IsError}
 		}

@@ -1,0 +1,82 @@
+package session
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
+
+	"dshkit/core"
+	"dshkit/core/llm"
+)
+
+const (
+	blockImage    = "image"
+	mediaFolder   = "media" // in a session's folder, so that its images go when it does
+	imageIDPrefix = "sha256:"
+)
+
+// imageRef is what a log holds of an image.
+type imageRef struct {
+	ID        string `json:"attachmentId"`
+	MediaType string `json:"mediaType"`
+	Bytes     int    `json:"bytes"`
+	Width     int    `json:"width"`
+	Height    int    `json:"height"`
+}
+
+func imageBlock(image *llm.Image) block {
+	ref := imageRef{imageIDPrefix + image.Digest(), image.MediaType, len(image.Data), image.Width, image.Height}
+	encoded, _ := json.Marshal(ref, core.LenientJSON()) // it has only strings and numbers
+	return block{Type: blockImage, Attachment: encoded}
+}
+
+// saveImages puts the images of messages beside the log at path.
+func saveImages(path string, messages ...llm.Message) error {
+	folder := filepath.Join(filepath.Dir(path), mediaFolder)
+	for _, message := range messages {
+		for _, image := range message.Images {
+			if err := os.MkdirAll(folder, core.PrivateDir); err != nil {
+				return err
+			}
+			if err := core.WriteFile(filepath.Join(folder, image.Digest()), core.PrivateFile, image.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// restoreImages gives a user's message its images back. One that is gone keeps its stand-in.
+func restoreImages(message *llm.Message, blocks []block, path string) {
+	for _, part := range blocks {
+		if part.Type != blockImage || message.Role != llm.User {
+			continue
+		}
+		digest := strings.TrimPrefix(gjson.GetBytes(part.Attachment, "attachmentId").Str, imageIDPrefix)
+		if image := loadImage(filepath.Dir(path), digest); image != nil {
+			message.Images = append(message.Images, image)
+			message.Text = strings.Replace(message.Text, Attachment{Kind: blockImage}.StandIn(), "", 1)
+		}
+	}
+}
+
+// loadImage looks in the session's folder, then in the store of the dsh home that it may lie in.
+func loadImage(folder, digest string) *llm.Image {
+	if len(digest) != 64 || strings.Trim(digest, "0123456789abcdef") != "" {
+		return nil
+	}
+	for _, store := range []string{mediaFolder, "../../../attachments/v1/objects/" + digest[:2]} {
+		path := filepath.Join(folder, store, digest)
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > llm.MaxImageBytes {
+			continue
+		}
+		data, _ := os.ReadFile(path) // what cannot be read has another digest
+		if image, _ := llm.ParseImage(data); image != nil && image.Digest() == digest {
+			return image
+		}
+	}
+	return nil
+}
