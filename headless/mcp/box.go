@@ -22,6 +22,12 @@ import (
 // Box is the built-in tools and, after them, those of a task's servers.
 type Box struct {
 	*tools.Box
+	*servers
+	borrowed bool // the servers are a parent's to close
+}
+
+// servers are shared by the agents of one run.
+type servers struct {
 	task        agent.Task
 	connections []*connection
 	offered     map[string]offer // by public name; nil until the servers are connected
@@ -34,7 +40,14 @@ type offer struct {
 }
 
 // New returns a Box, which starts no server until it is used.
-func New(task agent.Task, builtIn *tools.Box) *Box { return &Box{Box: builtIn, task: task} }
+func New(task agent.Task, builtIn *tools.Box) *Box {
+	return &Box{Box: builtIn, servers: &servers{task: task}}
+}
+
+// Child returns the toolbox of the subagent in lane.
+func (b *Box) Child(lane string) *Box {
+	return &Box{Box: b.Box.Child(lane), servers: b.servers, borrowed: true}
+}
 
 // Specs lists the servers' tools by name, and as they were at the start.
 func (b *Box) Specs(ctx context.Context) ([]llm.ToolSpec, error) {
@@ -111,7 +124,7 @@ func (b *Box) Call(ctx context.Context, call llm.ToolCall) (agent.Output, error)
 	tool, found := b.offered[call.Name]
 	arguments := jsontext.Value(cmp.Or(strings.TrimSpace(call.Arguments), "{}"))
 	switch {
-	case !found && b.offered != nil && strings.HasPrefix(call.Name, agent.MCPPrefix):
+	case !found && strings.HasPrefix(call.Name, agent.MCPPrefix):
 		return failed("UNKNOWN_TOOL", "no MCP server has a tool %q", call.Name), nil
 	case !found:
 		return b.Box.Call(ctx, call)
@@ -139,7 +152,9 @@ func (b *Box) Call(ctx context.Context, call llm.ToolCall) (agent.Output, error)
 func (b *Box) Close() (denied []string, err error) {
 	var closing sync.WaitGroup
 	for _, c := range b.connections {
-		closing.Go(c.close)
+		if !b.borrowed {
+			closing.Go(c.close)
+		}
 	}
 	closing.Wait()
 	return b.Box.Close()

@@ -45,14 +45,19 @@ func NewLazy(history []llm.Message) *Lazy {
 	return l
 }
 
-func (l *Lazy) note(call llm.ToolCall) {
-	var request loadRequest
+// requestIn is what a call asks to have loaded. Calling a hidden tool loads it too.
+func requestIn(call llm.ToolCall) (request loadRequest) {
 	if strings.HasPrefix(call.Name, agent.MCPPrefix) {
-		request.Names = []string{call.Name}
-	} else if call.Name != agent.LoadTools || json.Unmarshal([]byte(call.Arguments), &request) != nil {
-		return
+		return loadRequest{Names: []string{call.Name}}
 	}
-	for _, name := range request.Names {
+	if call.Name != agent.LoadTools || json.Unmarshal([]byte(call.Arguments), &request) != nil {
+		return loadRequest{}
+	}
+	return request
+}
+
+func (l *Lazy) note(call llm.ToolCall) {
+	for _, name := range requestIn(call).Names {
 		if !slices.Contains(l.wanted, name) {
 			l.wanted = append(l.wanted, name)
 		}
@@ -75,10 +80,11 @@ func (h hiding) Specs(ctx context.Context) ([]llm.ToolSpec, error) {
 	if h.hidden == nil {
 		h.hide(all)
 	}
+	shown := slices.DeleteFunc(slices.Clone(all), agent.IsMCP)
 	if h.hidden == nil {
-		return all, nil
+		return append(shown, agent.MCPTools(all)...), nil
 	}
-	shown := append(slices.DeleteFunc(slices.Clone(all), agent.IsMCP), h.loader)
+	shown = append(shown, h.loader)
 	for _, name := range h.wanted {
 		if i := h.index(name); i >= 0 {
 			shown = append(shown, h.hidden[i])
@@ -154,8 +160,8 @@ func (a answering) Call(ctx context.Context, call llm.ToolCall) (agent.Output, e
 	if call.Name != agent.LoadTools || a.hidden == nil {
 		return a.Toolbox.Call(ctx, call)
 	}
-	var request loadRequest
-	if json.Unmarshal([]byte(call.Arguments), &request) != nil || len(request.Names) == 0 && request.Search == "" {
+	request := requestIn(call)
+	if len(request.Names) == 0 && request.Search == "" {
 		return failed("INVALID_ARGS", "give names, a list of tools to load, or search, a text"), nil
 	}
 	var lines []string
