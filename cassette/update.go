@@ -109,6 +109,8 @@ func (t *trial) checkRecordable(run *Run) error {
 		reason = "it holds several runs, each of which builds on the last"
 	case run.start.Effects == effectsUnknown:
 		reason = "it does not know what the run did to files, so they cannot be set back"
+	case len(run.start.Tools) > 0 && len(t.Task.Grant.Servers) == 0:
+		reason = "it was recorded with MCP servers, and no --mcp-config names them"
 	case run.start.Gated:
 		reason = "it was recorded with a gate"
 	case redact.HasMarker(run.start.spec().Message()):

@@ -85,7 +85,7 @@ func namedCassettes(in *invocation) ([]string, error) {
 // refuseIdleFlags refuses the flags of a side that is not live.
 func refuseIdleFlags(in *invocation, live cassette.Live) error {
 	forModel := []string{"model", "effort", "base-url", "protocol", "context-window", "idle-timeout", "max-cost", "prices"}
-	forTools := []string{"permission-mode", "add-dir"}
+	forTools := []string{"permission-mode", "add-dir", "mcp-config"}
 	if i := slices.IndexFunc(forModel, in.flags.IsSet); i >= 0 && !live.Model {
 		return in.command.usageError("--%s does nothing without --live model", forModel[i])
 	}

@@ -24,6 +24,7 @@ func suiteFlags() []cli.Flag {
 		&cli.StringFlag{Name: "junit", Usage: "also write a JUnit report to `FILE`"},
 		&cli.BoolFlag{Name: "update", Usage: "record again the cassettes that diverge, and keep --ignore in all"},
 		&cli.BoolFlag{Name: "offline", Usage: "with --update: accept new instruction text and keep the replies"},
+		mcpFlag(),
 	}
 }
 
@@ -49,6 +50,13 @@ func newSuite(in *invocation) (*cassette.Suite, error) {
 	}
 	world.task.Spec = flaggedSpec(in, world.task.Spec)
 	if err := world.connect(in, settings, suite.Playback.Live); err != nil {
+		return nil, err
+	}
+	needed := suite.Playback.Live
+	if in.flags.Bool("update") && !in.flags.Bool("offline") {
+		needed.Tools = slices.Concat(needed.Tools, cassette.Everything().Tools)
+	}
+	if err := world.grantServers(in, needed); err != nil {
 		return nil, err
 	}
 	suite.Task = world.task
