@@ -39,6 +39,9 @@ type player struct {
 	notes     []string
 	drift     []Divergence
 
+	checked   int // how many of the run's checks have been made
+	mainTools agent.Toolbox
+
 	started     map[string]bool // the lanes of the subagents so far
 	acting      string          // the lane of the last call
 	actingTools agent.Toolbox
@@ -157,6 +160,10 @@ func (p *player) play(ctx context.Context, task agent.Task, next agent.Runner) (
 
 // unused finds the first entry that the run should have asked for and did not.
 func (p *player) unused() *Divergence {
+	if !p.live.Model && p.checked < len(p.run.checks) {
+		left := p.run.checks[p.checked]
+		return &Divergence{Step: max(left.Step, 1), Kind: Unused, Where: left.Name}
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.lanes)) {
 		lane := p.lanes[name]
 		if !p.live.Model {

@@ -58,7 +58,8 @@ func CheckReplaceable(path string) error {
 // such as a signal or an outage, which must not replace a good cassette.
 func worthKeeping(err error) bool {
 	status := agent.StatusOf(err)
-	return status == agent.Completed || status == agent.Limited || status == agent.TimedOut
+	unproven := core.HasCode(err, core.VerifyFailed) || core.HasCode(err, core.Protected) || core.HasCode(err, core.SchemaMismatch)
+	return unproven || status == agent.Completed || status == agent.Limited || status == agent.TimedOut
 }
 
 // take is a run as it happened. It stays in memory until the run is over, when
@@ -69,6 +70,7 @@ type take struct {
 
 	mu       sync.Mutex
 	lanes    map[string][]*takenStep
+	checks   []takenCheck
 	order    []string // see inOrder
 	mcpTools []llm.ToolSpec
 
@@ -118,6 +120,11 @@ func (t *take) learnSecrets() {
 }
 
 func (t *take) outputs(yield func(agent.Output) bool) {
+	for _, taken := range t.checks {
+		if !yield(taken.Output) {
+			return
+		}
+	}
 	for _, lane := range slices.Sorted(maps.Keys(t.lanes)) {
 		for _, step := range t.lanes[lane] {
 			for _, output := range step.outputs {

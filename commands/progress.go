@@ -8,6 +8,7 @@ import (
 
 	"github.com/fatih/color"
 
+	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/change"
 	"dshkit/core/redact"
@@ -51,6 +52,11 @@ func (p *progress) listen(event agent.Event) {
 		if remark := remarkOn(event.Output.Text, event.Output.IsError); remark != "" {
 			p.in.stderr.printf("    %s\n", paint(p.fit(remark), color.Faint))
 		}
+	case agent.VerifyStarted:
+		p.in.stderr.printf("    %s\n", p.fit("verify: "+core.OneLine(event.Command)))
+		p.count("running")
+	case agent.VerifyFinished:
+		p.verified(event.Finding)
 	case agent.Denied:
 		p.in.warn("%s was denied: %s", event.Denial.Tool, p.secrets().Text(event.Denial.Reason))
 	case agent.Delegated:

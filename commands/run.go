@@ -27,7 +27,8 @@ func runCommand() *command {
 		description: `The agent reads, edits and runs commands until it is done or a limit stops it. It can write
 			only to this folder, unless --permission-mode says otherwise. With no TASK, or with -, the task is read from stdin.
 
-			Exit status 0 means that the model finished; 6 that a limit stopped it; 124 that the time ran out.`,
+			Exit status 0 means that the model finished and every check held; 1 that a check failed;
+			6 that a limit stopped it; 124 that the time ran out.`,
 		examples: []string{
 			`dshkit run "fix the failing test" --record fix.jsonl`,
 			`dshkit run "fix the failing test" --replay fix.jsonl`,
@@ -45,7 +46,7 @@ func runCommand() *command {
 			&cli.BoolFlag{Name: "no-session", Usage: "keep no session log"},
 			&cli.StringFlag{Name: "record", Usage: "also write the run to the cassette `FILE`"},
 			&cli.StringFlag{Name: "replay", Usage: "answer from the cassette `FILE`, and make its changes"},
-		}, promptFlags(), isolationFlags(), playbackFlags()),
+		}, promptFlags(), proofFlags(), isolationFlags(), playbackFlags()),
 		settings:  allSettings(),
 		run:       runTask,
 		failed:    func(failure *core.Error) report { return &runReport{Status: agent.StatusOf(failure)} },
@@ -83,7 +84,7 @@ func runTurn(in *invocation, turn turn) (report, error) {
 	ctx, cancel := plan.task.Spec.Limits.WithTimeout(in.ctx)
 	defer cancel()
 	if err = plan.readInput(ctx, in, turn); err == nil {
-		err = plan.connect(in, plan.settings, plan.live)
+		err = plan.connectRun(in)
 	}
 	if err != nil {
 		return newRunReport(plan, agent.Result{Model: plan.task.Spec.Model}, err, in.env.Now().Sub(started)), err
@@ -106,7 +107,7 @@ func runTurn(in *invocation, turn turn) (report, error) {
 	err = task.AlsoFailed(err, task.Budget.LedgerErr())
 	if err == nil && plan.output != "" {
 		err = core.WriteOutput(plan.output, func(w io.Writer) error {
-			_, err := io.WriteString(w, withFinalNewline(*result.Answer))
+			_, err := io.WriteString(w, answerText(result))
 			return err
 		})
 	}
@@ -214,6 +215,9 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 }
 
 func (p *runPlan) readInput(ctx context.Context, in *invocation, turn turn) (err error) {
+	if err := p.readProof(ctx, in); err != nil {
+		return err
+	}
 	spec := &p.task.Spec
 	if spec.Prompt = turn.prompt; spec.Prompt == "" {
 		spec.Prompt, err = p.readPrompt(ctx, in, turn)

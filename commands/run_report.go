@@ -41,7 +41,7 @@ func newRunReport(plan *runPlan, result agent.Result, err error, took time.Durat
 
 func (r *runReport) writeText(out *stream) {
 	if r.Answer != nil {
-		out.printf("%s", withFinalNewline(*r.Answer))
+		out.printf("%s", answerText(r.Result))
 	}
 }
 

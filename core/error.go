@@ -22,6 +22,9 @@ const (
 	OverBudget     Code = "over_budget"
 	Danger         Code = "danger"
 	Warned         Code = "warn"
+	VerifyFailed   Code = "verify_failed"
+	SchemaMismatch Code = "schema_mismatch"
+	Protected      Code = "protected"
 
 	Usage        Code = "usage"
 	NotFound     Code = "not_found"
@@ -131,7 +134,7 @@ func (e *Error) ExitStatus() int {
 		return ExitOK
 	}
 	switch e.Code {
-	case Diverged, UnsafeCassette, NoProposal, GitFailed, LowBalance, OverBudget, Danger, Warned:
+	case Diverged, UnsafeCassette, NoProposal, GitFailed, LowBalance, OverBudget, Danger, Warned, VerifyFailed, SchemaMismatch, Protected:
 		return ExitNo
 	case Usage, NotFound, BadConfig, BadCassette, BadSession, TooLarge, NoRepository:
 		return ExitUsage

@@ -38,14 +38,22 @@ func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error
 	tools = lazy.Hiding(tools)
 	model = countingFailures(model, result)
 
-	task.Emit(agent.TurnStarted{Session: task.Session.ID, Turn: task.Session.Turns + 1})
-	answer, err := newLoop(m, task, model, tools).run(ctx)
+	examiner, answer := newExaminer(task, builtIn.Box, result), ""
+	briefing, work, err := examiner.begin(ctx)
+	if work {
+		task.Emit(agent.TurnStarted{Session: task.Session.ID, Turn: task.Session.Turns + 1})
+		loop := newLoop(m, task, model, tools)
+		loop.examiner, loop.pending = examiner, append(loop.pending, briefing...)
+		answer, err = loop.run(ctx)
+	}
 	takenBack, closeErr := builtIn.Close()
 	deny(task, "bash", takenBack)
 	if err = task.AlsoFailed(err, closeErr); err == nil {
 		result.Answer = &answer
 	}
-	task.Emit(agent.TurnEnded{Err: core.AsError(err)})
+	if work {
+		task.Emit(agent.TurnEnded{Err: core.AsError(err)})
+	}
 	return *result, err
 }
 

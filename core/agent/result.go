@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"github.com/go-json-experiment/json/jsontext"
+
 	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/llm"
@@ -8,7 +10,9 @@ import (
 
 // Result is what a run found and did. What is unknown is nil.
 type Result struct {
-	Answer      *string        `json:"answer"` // only of a run that the model finished
+	Answer      *string        `json:"answer"`          // only of a run that the model finished
+	Output      jsontext.Value `json:"output,omitzero"` // the answer, validated against the schema
+	Verify      *change.Verify `json:"verify"`
 	SessionID   *string        `json:"sessionId"`
 	SessionPath *string        `json:"sessionPath"`
 	Model       string         `json:"model"`

@@ -29,7 +29,7 @@ func TrackedFor(workspace string, next Runner) Runner {
 		task.Changes.Begin(ctx)
 
 		result, err := next(ctx, task)
-		origin.RunStatus = string(StatusOf(err))
+		origin.RunStatus, origin.Verify = string(StatusOf(err)), result.Verify
 		made, storeErr := task.Changes.Finish(context.WithoutCancel(ctx), origin)
 		result.Change = made
 		if storeErr != nil {

@@ -30,7 +30,13 @@ type Detail struct {
 }
 
 // Verify is the outcome of a check on a run's work. A run without one has null.
-type Verify struct{}
+type Verify struct {
+	Command  string `json:"command"`
+	Passed   *bool  `json:"passed"`   // nil if it was not run on the final files
+	Runs     int    `json:"runs"`     // with the first, before the model's work
+	ExitCode *int   `json:"exitCode"` // of the last run, if that ended by itself
+	Output   string `json:"output"`   // of the last run
+}
 
 // FileDetail is a file with its content, unless that is Omitted. Hunks may stand without the versions.
 type FileDetail struct {

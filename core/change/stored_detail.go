@@ -20,7 +20,7 @@ type Summary struct {
 func (s *Stored) Summary() Summary {
 	r := s.record
 	d := Detail{
-		ID: r.Change.ID, State: r.Change.State, Dir: string(r.Dir), Time: r.Ended, Command: r.Origin.Command,
+		ID: r.Change.ID, State: r.Change.State, Dir: string(r.Dir), Time: r.Ended, Command: r.Origin.Command, Verify: r.Origin.Verify,
 		NotCovered: r.Change.NotCovered, Notes: slices.Concat(r.Change.Notes, s.asideNotes()),
 	}
 	if r.Origin.SessionID != "" {

@@ -36,6 +36,7 @@ type Origin struct {
 
 	Command []string `json:"command,omitempty"` // of a capture
 	From    string   `json:"from,omitempty"`    // where a run in a task's worktree was started
+	Verify  *Verify  `json:"verify,omitzero"`
 }
 
 // Tracker follows the files of one run. It is safe for concurrent use.

@@ -52,13 +52,18 @@ func (b *Box) bash(ctx context.Context, args bashArgs) (agent.Output, error) {
 	if ctx.Err() != nil {
 		return agent.Output{}, ctx.Err()
 	}
+	return b.outcome(c, ended, limit), nil
+}
+
+// outcome words what a command printed and how it ended.
+func (b *Box) outcome(c *command, ended bool, limit time.Duration) agent.Output {
 	out := b.audit(c, cmp.Or(b.show(c.stdout.swap(nil), c.stderr.swap(nil)), "(no output)"))
 	if !ended {
 		out.Text = withLine(out.Text, fmt.Sprintf("[timed out after %dms]", limit.Milliseconds()))
 	} else if c.process.Exit().Code != 0 {
 		out.Text = withLine(out.Text, "["+c.ending()+"]")
 	}
-	return out, nil
+	return out
 }
 
 func (b *Box) start(ctx context.Context, args bashArgs) (*command, error) {

@@ -39,6 +39,9 @@ func title(d change.Detail) string {
 	if d.RunStatus != nil {
 		parts = append(parts, "run "+*d.RunStatus)
 	}
+	if d.Verify != nil && d.Verify.Passed != nil {
+		parts = append(parts, map[bool]string{true: "check passed", false: "check failed"}[*d.Verify.Passed])
+	}
 	return core.OneLine(strings.Join(parts, " · "))
 }
 
