@@ -88,7 +88,7 @@ func TestVisionModelLooksForATextOnlyOne(t *testing.T) {
 func TestBadImagesAreRefused(t *testing.T) {
 	r := newRig(t)
 	whole := string(r.draw("a.png", 3).Data)
-	r.write("cut.png", whole[:12])
+	r.write("cut.png", whole[:len(whole)-20])
 	r.write("huge.png", whole+strings.Repeat("x", 8<<20))
 	r.refuses("damaged", "go", "--attach", "cut.png")
 	r.refuses("8 MiB", "go", "--attach", "huge.png")

@@ -60,7 +60,7 @@ func parseAttachedImage(name string, data []byte, room int) (*llm.Image, error) 
 	image, err := llm.ParseImage(data)
 	switch {
 	case err != nil:
-		return nil, core.Errorf(core.Usage, "cannot attach %s: %w", name, err).WithHint("save it again")
+		return nil, core.Errorf(core.Usage, "cannot attach %s: %w", name, err).WithHint("save it again, or scale it down")
 	case image != nil && len(data) > min(room, llm.MaxImageBytes):
 		return nil, core.Errorf(core.TooLarge, "cannot attach %s: an image may have %d MiB, and all together %d MiB", name, llm.MaxImageBytes>>20, maxAttachedImages>>20).
 			WithHint("scale it down")

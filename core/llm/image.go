@@ -18,6 +18,8 @@ import (
 // MaxImageBytes bounds one image.
 const MaxImageBytes = 8 << 20
 
+const maxMegapixels = 64
+
 // Image is a picture in a user's message. Its Data never changes.
 type Image struct {
 	MediaType string `json:"mediaType"`
@@ -36,6 +38,13 @@ func ParseImage(data []byte) (*Image, error) {
 		return nil, nil
 	}
 	size, err := measure(bytes.NewReader(data))
+	if int64(size.Width)*int64(size.Height) > maxMegapixels*1e6 {
+		return nil, fmt.Errorf("it has more than %d megapixels", maxMegapixels)
+	}
+	// A server would refuse a torn image in every later request too. The WebP decoder knows no animations.
+	if err == nil && mediaType != "image/webp" {
+		_, _, err = image.Decode(bytes.NewReader(data))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("it is a damaged image: %w", err)
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 	"dshkit/core/llm"
@@ -55,16 +54,18 @@ func restoreImages(message *llm.Message, blocks []block, path string) {
 		if part.Type != blockImage || message.Role != llm.User {
 			continue
 		}
-		digest := strings.TrimPrefix(gjson.GetBytes(part.Attachment, "attachmentId").Str, imageIDPrefix)
-		if image := loadImage(filepath.Dir(path), digest); image != nil {
+		var ref imageRef
+		_ = json.Unmarshal(part.Attachment, &ref, core.LenientJSON()) // a damaged one names no image
+		if image := ref.load(filepath.Dir(path)); image != nil {
 			message.Images = append(message.Images, image)
 			message.Text = strings.Replace(message.Text, Attachment{Kind: blockImage}.StandIn(), "", 1)
 		}
 	}
 }
 
-// loadImage looks in the session's folder, then in the store of the dsh home that it may lie in.
-func loadImage(folder, digest string) *llm.Image {
+// load looks in the session's folder, then in the store of the dsh home that it may lie in.
+func (ref imageRef) load(folder string) *llm.Image {
+	digest := strings.TrimPrefix(ref.ID, imageIDPrefix)
 	if len(digest) != 64 || strings.Trim(digest, "0123456789abcdef") != "" {
 		return nil
 	}
@@ -74,7 +75,7 @@ func loadImage(folder, digest string) *llm.Image {
 			continue
 		}
 		data, _ := os.ReadFile(path) // what cannot be read has another digest
-		if image, _ := llm.ParseImage(data); image != nil && image.Digest() == digest {
+		if image := (&llm.Image{MediaType: ref.MediaType, Width: ref.Width, Height: ref.Height, Data: data}); image.Digest() == digest {
 			return image
 		}
 	}
