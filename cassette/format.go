@@ -103,6 +103,8 @@ type modelEntry struct {
 	Calls     []StoredCall `json:"calls,omitempty"`
 	Cut       bool         `json:"cut,omitzero"`
 	Usage     *llm.Usage   `json:"usage,omitzero"`
+
+	Compactions []agent.Compaction `json:"compactions,omitempty"` // made before the request
 }
 
 // addition is an instruction file joining the conversation.
@@ -140,4 +142,6 @@ type endEntry struct {
 	Error  *core.Error    `json:"error,omitzero"`
 	Denied []agent.Denial `json:"denied,omitempty"`
 	Effect []fileEffect   `json:"effect,omitempty"`
+
+	Compactions []agent.Compaction `json:"compactions,omitempty"` // made for a request that got no reply
 }

@@ -38,13 +38,16 @@ func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 		if p.loadsSkill(recorded) {
 			return p.checkSkill(ctx, live, call, recorded)
 		}
-		if p.live.matches(call.Name) && recorded.Code != agent.GateRejected { // no gate is here to roll it back
+		if p.live.matches(call.Name) && !recorded.wasRefused() {
 			return p.callLive(ctx, live, call, recorded)
 		}
 		p.files.replayed(recorded)
 		return p.output(recorded), nil
 	}}
 }
+
+// wasRefused tells a call that must not go live: the gate or the rule that stopped it may not be here.
+func (r *result) wasRefused() bool { return r.Code == agent.GateRejected || r.Code == agent.ToolDenied }
 
 // claim takes the recorded result of a call. Equal calls take theirs in recorded order.
 func (p *player) claim(lane *lane, call llm.ToolCall) (*result, error) {

@@ -81,12 +81,16 @@ type take struct {
 	// Of a take that was read from a log, which knows less than a recorder does.
 	byOrder bool
 	effects effectsKnown
+
+	compactions map[string][]agent.Compaction // by lane, since its last reply
 }
 
 type takenStep struct {
 	added   []addition
 	reply   llm.Reply
 	outputs []agent.Output
+
+	compactions []agent.Compaction
 }
 
 func record(ctx context.Context, task agent.Task, next agent.Runner) (*take, agent.Result, error) {
@@ -143,7 +147,7 @@ func (t *take) Model(lane string, live llm.Model) llm.Model {
 		if err == nil {
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			t.lanes[lane] = append(t.lanes[lane], &takenStep{added: additions(request), reply: reply})
+			t.lanes[lane] = append(t.lanes[lane], &takenStep{added: additions(request), compactions: t.compactionsOf(lane), reply: reply})
 			t.order = append(t.order, lane)
 		}
 		return reply, err

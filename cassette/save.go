@@ -42,6 +42,7 @@ func (t *take) write(w *Writer, path string) error {
 		errs, results[lane] = append(errs, w.Write(answered)), j+1
 	}
 	end := endEntry{Entry: Entry{KindEnd, mainLane}, Error: t.ending, Effect: effects.encode(t.lastEdits)}
+	end.Compactions = withSummaries(t.compactions[t.task.Lane], places.Hide)
 	if t.ending != nil {
 		end.Error = t.ending.WithHint("%s", places.Hide(t.ending.Hint))
 		end.Error.Message = places.Hide(t.ending.Message)
@@ -85,6 +86,7 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 func (s *takenStep) modelEntry(places Places) modelEntry {
 	message := s.reply.Message
 	entry := modelEntry{Reasoning: places.Hide(message.Reasoning), Text: places.Hide(message.Text), Cut: s.reply.Cut, Usage: s.reply.Usage}
+	entry.Compactions = withSummaries(s.compactions, places.Hide)
 	for _, added := range s.added {
 		entry.Add = append(entry.Add, addition{File: added.File, Text: places.hideInFile(added.Text)})
 	}

@@ -28,7 +28,7 @@ func cassetteReplayCommand() *command {
 			`dshkit cassette replay fix.jsonl --live model -m deepseek-v4-pro`,
 			`dshkit cassette replay nightly.jsonl --fault 2:429 -- sh nightly.sh`,
 		},
-		flags:    slices.Concat(playbackFlags(), suiteFlags(), programFlags()),
+		flags:    slices.Concat(playbackFlags(), suiteFlags(), permitFlags(), programFlags()),
 		settings: allSettings(),
 		run:      replayCassettes,
 	}
@@ -85,7 +85,7 @@ func namedCassettes(in *invocation) ([]string, error) {
 // refuseIdleFlags refuses the flags of a side that is not live.
 func refuseIdleFlags(in *invocation, live cassette.Live) error {
 	forModel := []string{"model", "effort", "base-url", "protocol", "context-window", "idle-timeout", "max-cost", "prices"}
-	forTools := []string{"permission-mode", "add-dir", "mcp-config"}
+	forTools := []string{"permission-mode", "add-dir", "tools", "deny", "no-network", "mcp-config"}
 	if i := slices.IndexFunc(forModel, in.flags.IsSet); i >= 0 && !live.Model {
 		return in.command.usageError("--%s does nothing without --live model", forModel[i])
 	}

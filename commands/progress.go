@@ -45,6 +45,8 @@ func (p *progress) listen(event agent.Event) {
 		retry := event.Retry
 		p.in.warn("%s; retry %d of %d in %s", p.secrets().Text(retry.Err.Error()), retry.Number, retry.Max, retry.Delay.Round(100*time.Millisecond))
 		p.count("retrying")
+	case agent.Compacted:
+		p.tellCompaction(event.Compaction)
 	case agent.CallStarted:
 		p.in.stderr.printf("%3d %s\n", paint(p.step, color.Faint), p.fit(agent.Describe(event.Call)))
 		p.count("running")
@@ -64,6 +66,18 @@ func (p *progress) listen(event agent.Event) {
 	case agent.Warned:
 		p.in.warn("%s", event.Message)
 	}
+}
+
+func (p *progress) tellCompaction(compaction agent.Compaction) {
+	switch {
+	case compaction.Failure != "":
+		p.in.warn("the conversation was not summarised: %s", compaction.Failure)
+	case compaction.Shorten:
+		p.in.stderr.printf("    %s\n", paint("shortened long results to make room", color.Faint))
+	default:
+		p.in.stderr.printf("    %s\n", paint("summarised earlier steps to make room", color.Faint))
+	}
+	p.count("waiting for the model")
 }
 
 func (p *progress) fit(line string) string {

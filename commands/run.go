@@ -46,8 +46,9 @@ func runCommand() *command {
 			&cli.BoolFlag{Name: "no-session", Usage: "keep no session log"},
 			&cli.StringFlag{Name: "record", Usage: "also write the run to the cassette `FILE`"},
 			&cli.StringFlag{Name: "replay", Usage: "answer from the cassette `FILE`, and make its changes"},
-		}, promptFlags(), proofFlags(), isolationFlags(), playbackFlags()),
-		settings:  allSettings(),
+		}, promptFlags(), proofFlags(), permitFlags(), isolationFlags(), cronFlags(), playbackFlags()),
+		settings:  runSettings(),
+		ended:     announceEnd,
 		run:       runTask,
 		failed:    func(failure *core.Error) report { return &runReport{Status: agent.StatusOf(failure)} },
 		linesFlag: "events",
@@ -81,10 +82,21 @@ func runTurn(in *invocation, turn turn) (report, error) {
 	if err != nil {
 		return nil, err
 	}
+	release, err := plan.lock(in)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	ctx, cancel := plan.task.Spec.Limits.WithTimeout(in.ctx)
 	defer cancel()
 	if err = plan.readInput(ctx, in, turn); err == nil {
 		err = plan.connectRun(in)
+	}
+	if err == nil && in.flags.Bool("off-peak") && !plan.standsIn {
+		err = plan.awaitOffPeak(in)
+		ctx, cancel = plan.task.Spec.Limits.WithTimeout(in.ctx) // the wait is no part of the run
+		defer cancel()
+		started = in.env.Now()
 	}
 	if err != nil {
 		return newRunReport(plan, agent.Result{Model: plan.task.Spec.Model}, err, in.env.Now().Sub(started)), err
@@ -167,6 +179,12 @@ func planRun(in *invocation, turn turn) (*runPlan, error) {
 		return nil, err
 	}
 	if err := plan.useServers(in, turn); err != nil {
+		return nil, err
+	}
+	if err := plan.grantTools(in, plan.live); err != nil {
+		return nil, err
+	}
+	if err := plan.useCron(in); err != nil {
 		return nil, err
 	}
 	if err := plan.isolate(in, turn); err != nil {

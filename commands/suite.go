@@ -59,6 +59,9 @@ func newSuite(in *invocation) (*cassette.Suite, error) {
 	if err := world.grantServers(in, needed); err != nil {
 		return nil, err
 	}
+	if err := world.grantTools(in, needed); err != nil {
+		return nil, err
+	}
 	suite.Task = world.task
 	if in.flags.IsSet("C") {
 		suite.Root = in.dir

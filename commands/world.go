@@ -43,12 +43,14 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 		Grant: agent.Grant{
 			Endpoint:   llm.Endpoint{BaseURL: settings.BaseURL, Protocol: llm.Protocol(settings.Protocol), IdleTimeout: settings.IdleTimeout},
 			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Keep: retentionOf(settings), Vars: in.env.Vars,
+			NoNetwork: in.flags.Bool("no-network"),
 		},
 		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(temp), "dshkit-"+rand.Text()[:12]),
 		Outputs: append(redirectedOutputs(in.env), in.share.outputs...),
 		Files:   agent.FilesOf(in.dir, settings.DshHome, settings.Home),
 		Budget: billing.NewBudget(billing.BudgetConfig{
-			Prices: prices, Home: settings.Home, Currency: settings.Currency, MaxCost: settings.MaxCost, Now: in.env.Now, Within: in.share.budget,
+			Prices: prices, Home: settings.Home, Currency: settings.Currency, MaxCost: settings.MaxCost, Allowance: settings.Budget,
+			Now: in.env.Now, Within: in.share.budget,
 		}),
 	}}, nil
 }
@@ -100,6 +102,9 @@ func (w *world) connect(in *invocation, settings core.Settings, live cassette.Li
 	}
 	if live.Shell() {
 		backend, err := sandbox.Detect(settings.Permission)
+		if err == nil && w.task.Grant.NoNetwork {
+			err = sandbox.CheckOffline(backend)
+		}
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package headless
 import (
 	"context"
 
-	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/billing"
 	"dshkit/core/llm"
@@ -11,45 +10,27 @@ import (
 	"dshkit/headless/tools"
 )
 
-// LiveModel is the real model, with what applies only to requests that are really sent.
+// LiveModel is the real model, for a request that stands alone.
 func LiveModel(task agent.Task) llm.Model {
-	var model llm.Model = llm.NewClient(task.Grant.Endpoint)
-	model = withoutImages(model, task.Spec)
-	if task.Budget != nil {
-		model = task.Budget.Meter(model, billing.Payer{Session: task.Session.ID, Project: task.Root})
-	}
-	model = llm.WithRetries(model, func(retry llm.Retry) { task.Emit(agent.Retried{Retry: retry}) })
-	if window := task.Spec.ContextWindow; window > 0 {
-		model = withinWindow(model, window)
-	}
-	return model
-}
-
-// withinWindow stops a conversation that has outgrown the model, because some
-// servers would drop its oldest messages, the task among them, and say nothing.
-func withinWindow(model llm.Model, window int) llm.Model {
+	model := meteredModel(task)
 	return llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
-		if tokens := estimateTokens(request); tokens > window {
-			return llm.Reply{}, core.Errorf(core.ContextWindow, "the conversation, about %d tokens, no longer fits the context window of %d", tokens, window).
-				WithHint("split the task, or use a model with a larger --context-window")
+		var size gauge
+		size.follow(request)
+		if err := size.check(task.Spec.ContextWindow); err != nil {
+			return llm.Reply{}, err
 		}
 		return model.Complete(ctx, request)
 	})
 }
 
-func estimateTokens(request llm.Request) int {
-	const bytesPerToken, bytesPerEntry = 4, 16
-	size := 0
-	for _, tool := range request.Tools {
-		size += bytesPerEntry + len(tool.Description) + len(tool.Parameters)
+// meteredModel is the real model, with what applies only to requests that are really sent.
+func meteredModel(task agent.Task) llm.Model {
+	var model llm.Model = llm.NewClient(task.Grant.Endpoint)
+	model = withoutImages(model, task.Spec)
+	if task.Budget != nil {
+		model = task.Budget.Meter(model, billing.Payer{Session: task.Session.ID, Project: task.Root})
 	}
-	for _, message := range request.Messages {
-		size += bytesPerEntry + len(message.Text) + len(message.Reasoning)
-		for _, call := range message.Calls {
-			size += bytesPerEntry + len(call.Arguments)
-		}
-	}
-	return size / bytesPerToken
+	return llm.WithRetries(model, func(retry llm.Retry) { task.Emit(agent.Retried{Retry: retry}) })
 }
 
 func builtInTools(task agent.Task) *tools.Box {
@@ -69,6 +50,7 @@ func builtInTools(task agent.Task) *tools.Box {
 			Workspace: task.Dir,
 			Original:  task.Original,
 			Checkout:  checkoutOf(task),
+			NoNetwork: task.Grant.NoNetwork,
 			AddDirs:   task.Grant.AddDirs,
 			Temp:      task.Temp,
 			Cache:     task.CacheDir(),

@@ -17,6 +17,7 @@ type loop struct {
 	tools        agent.Toolbox
 	instructions *instructions
 	repeats      repeatGuard
+	compactor    compactor
 	examiner     *examiner
 
 	final   *agent.Output // of a call that ends the turn
@@ -27,12 +28,14 @@ type loop struct {
 
 func newLoop(member *member, task agent.Task, model llm.Model, tools agent.Toolbox) *loop {
 	instructions := newInstructions(task)
-	return &loop{
+	l := &loop{
 		member: member, task: task, model: model, tools: tools, instructions: instructions,
 		repeats: repeatGuard{dir: task.Dir},
 		history: slices.Clone(task.History),
 		pending: opening(task, append(instructions.atStart(), member.skills.opening(task)...)),
 	}
+	l.compactor = compactor{task: task, floor: member.floor, history: &l.history, opening: l.pending}
+	return l
 }
 
 func (l *loop) run(ctx context.Context) (answer string, err error) {
@@ -82,7 +85,7 @@ func (l *loop) ask(ctx context.Context) (llm.Reply, error) {
 	}
 	request := llm.Request{Model: l.task.Spec.Model, Effort: l.task.Spec.Effort, Tools: specs, Messages: l.history}
 	l.task.Emit(agent.Requested{Request: request})
-	reply, err := l.model.Complete(ctx, request)
+	reply, err := l.compactor.complete(ctx, l.model, request)
 	if err != nil {
 		return llm.Reply{}, err
 	}

@@ -58,6 +58,9 @@ func runtimeFacts(task agent.Task) string {
 	if task.Worktree != nil {
 		facts += fmt.Sprintf(" The workspace is a worktree of %s on a branch of your own: run commands in it, and stay on that branch.", task.Root)
 	}
+	if task.Grant.NoNetwork {
+		facts += " Commands have no network, and cannot reach a server that another call started."
+	}
 	if task.Gate != nil {
 		facts += " A reviewer accepts or rejects what each call changes. No process outlives its call, so there are no background jobs."
 	}

@@ -29,8 +29,8 @@ func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error
 	}
 
 	builtIn, lazy := m.box, mcp.NewLazy(task.History)
-	model, tools := m.model(task, LiveModel(task)), cmp.Or(task.Tools, m.toolbox(task))
-	tools = lazy.Answering(tools)
+	model, tools := m.model(task, meteredModel(task)), cmp.Or(task.Tools, m.toolbox(task))
+	tools = lazy.Answering(permitting(task, tools))
 	m.live = tools
 	if task.Tap != nil {
 		tools = task.Tap.Tools(task.Lane, tools)
@@ -82,6 +82,11 @@ func tally(result *agent.Result, event agent.Event) {
 			result.Usage = nil
 		}
 		addUsage(result, event.Reply.Usage)
+	case agent.Compacted:
+		if event.Summary != "" && event.Usage == nil {
+			result.Usage = nil
+		}
+		addUsage(result, event.Usage)
 	case agent.CallStarted:
 		result.ToolCalls++
 	case agent.Retried:

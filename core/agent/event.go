@@ -8,7 +8,7 @@ import (
 // Event is something that happened in a run. One turn emits, from one goroutine:
 //
 //	TurnStarted
-//	  StepStarted MessageAdded* Requested Retried* Replied? (CallStarted CallFinished)* StepEnded   (repeated)
+//	  StepStarted MessageAdded* Requested (Retried | Compacted)* Replied? (CallStarted CallFinished)* StepEnded   (repeated)
 //	TurnEnded
 //
 // Every call of a reply is started and finished, also when the run is being stopped.

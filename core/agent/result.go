@@ -25,7 +25,7 @@ type Result struct {
 	Worktree    *Worktree      `json:"worktree,omitzero"` // nil also if it was removed, with nothing changed in it
 }
 
-// Denial is a refused write.
+// Denial is a refused write or call.
 type Denial struct {
 	Tool   string `json:"tool"`
 	Reason string `json:"reason"`

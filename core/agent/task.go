@@ -93,6 +93,9 @@ type Grant struct {
 	Vars       core.Vars        // the caller's environment, secrets included
 	Verify     string           // the check that the caller named; any other runs only in the sandbox
 	NoKey      error            // ends a run that turns out to need the model
+	Tools      []string         // globs of the tools that are offered; empty for all
+	Deny       []string         // globs of tools, and patterns of commands
+	NoNetwork  bool             // for shell commands
 	Servers    []Server         // of MCP
 }
 

@@ -26,6 +26,9 @@ type Toolbox interface {
 	Call(context.Context, llm.ToolCall) (Output, error)
 }
 
+// ToolDenied is the Code of a call that --tools or --deny refused.
+const ToolDenied = "TOOL_DENIED"
+
 // Witness is a Toolbox that guards files against being changed unread.
 type Witness interface {
 	// Witness notes that the model has seen path as it is now, by way of a call answered elsewhere.

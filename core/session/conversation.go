@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
+	"dshkit/core/agent"
 	"dshkit/core/llm"
 )
 
@@ -40,6 +41,7 @@ type node struct {
 	by   author
 	seq  int64
 	turn int
+	data jsontext.Value // of a result that a compaction would shorten
 }
 
 func load(path string) (*conversation, error) {
@@ -112,6 +114,9 @@ func (c *conversation) addMessage(r *Reader, event Event, role llm.Role) {
 	added := node{seq: event.Seq, turn: c.Turn}
 	added.Message, added.by = logged.Data.decode(role)
 	restoreImages(&added.Message, logged.Data.logged().Content, r.path)
+	if role == llm.Tool && len(added.Text) > agent.LongResult {
+		added.data = jsontext.Value(gjson.GetBytes(event.Row, "data").Raw)
+	}
 	if replaces(logged.SurfaceOp) {
 		if !c.replace(logged.SurfaceOp, added) {
 			r.reportf("the %q event replaces messages that are not there", event.Type)

@@ -26,7 +26,8 @@ type source struct {
 	Plugin string     `json:"plugin,omitzero"` // up to v3
 	CallID string     `json:"callId,omitzero"`
 	author
-	ReplayState jsontext.Value `json:"replayState,omitzero"` // its shape is up to the provider
+	CompactionID string         `json:"compactionId,omitzero"`
+	ReplayState  jsontext.Value `json:"replayState,omitzero"` // its shape is up to the provider
 }
 
 // author is the model that wrote a reply.

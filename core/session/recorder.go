@@ -26,6 +26,7 @@ type recorder struct {
 	began    bool
 	asked    *llm.Request // the last request of this run, without its messages
 	retryID  string       // of this step
+	retries  int          // of this step, which has more than one request if it compacts
 	retry    *retryRef    // the retry that is being waited for
 	retryDue int64
 }
@@ -87,7 +88,7 @@ func (r *recorder) translate(event agent.Event) {
 		r.began = true
 		r.beginTurn()
 	case agent.StepStarted:
-		r.retryID = ""
+		r.retryID, r.retries = "", 0
 		r.beginStep()
 	case agent.MessageAdded:
 		if event.Message.Role == llm.System {
@@ -101,6 +102,10 @@ func (r *recorder) translate(event agent.Event) {
 		r.flush()
 	case agent.Retried:
 		r.retried(event.Retry)
+		r.flush()
+	case agent.Compacted:
+		r.retryStarted()
+		r.compact(event, r.by)
 		r.flush()
 	case agent.Replied:
 		r.retryStarted()
@@ -179,11 +184,12 @@ func (r *recorder) retried(retry llm.Retry) {
 	add(r.writer, typeAttempt, replyData{place: r.place, Stream: stream})
 
 	r.retryID = cmp.Or(r.retryID, uuid.NewString())
-	r.retry = &retryRef{RetryID: r.retryID, place: r.place, Retry: retry.Number}
+	r.retries++
+	r.retry = &retryRef{RetryID: r.retryID, place: r.place, Retry: r.retries}
 	r.retryDue = r.time + retry.Delay.Milliseconds()
 	add(r.writer, typeRetry, retryData{
 		retryRef: *r.retry, Provider: r.by.Provider, Mode: "normal", PolicyKey: "dshkit",
-		MaxRetries: retry.Max, DelayMs: retry.Delay.Milliseconds(), Failure: failure,
+		MaxRetries: retry.Max + r.retries - retry.Number, DelayMs: retry.Delay.Milliseconds(), Failure: failure,
 	})
 }
 

@@ -71,7 +71,7 @@ func reopen(log *logFile, r *Reader, past *conversation) (*openSession, error) {
 	log.torn = len(r.Problems) > 0
 	history := messagesOf(past.history())
 
-	w := &writer{state: past.state}
+	w := &writer{state: past.state, surface: past.surface}
 	w.time = cmp.Or(w.time, r.Header.CreatedAt)
 	w.pending.Write(r.frames.salvaged)
 	w.endTurn(Reason{Kind: endInterrupted})

@@ -19,6 +19,7 @@ import (
 // Rows take the time that is set in its state, and gather in pending.
 type writer struct {
 	state
+	surface []node // what a compaction can cover
 	pending bytes.Buffer
 	encoder *jsontext.Encoder
 	err     error
@@ -136,6 +137,7 @@ func (w *writer) user(m llm.Message) {
 	w.reserveHead()
 	logged := encodeMessage(m)
 	seq := put(w, row[message]{Type: typeUser, Data: logged, SurfaceOp: appending()})
+	w.surface = append(w.surface, node{Message: m, seq: seq})
 	if w.titled || logged.Source.Kind != llm.FromUser {
 		return
 	}
@@ -148,7 +150,8 @@ func (w *writer) user(m llm.Message) {
 func (w *writer) reply(reply llm.Reply, by author) {
 	w.reserveHead()
 	reply.Message.Role = llm.Assistant
-	put(w, row[replyData]{Type: typeAssistant, Data: encodeReply(w.place, w.time, reply, by), SurfaceOp: appending()})
+	seq := put(w, row[replyData]{Type: typeAssistant, Data: encodeReply(w.place, w.time, reply, by), SurfaceOp: appending()})
+	w.surface = append(w.surface, node{Message: reply.Message, seq: seq})
 	w.expectCalls(reply.Message.Calls)
 }
 
@@ -157,12 +160,14 @@ func (w *writer) call(call llm.ToolCall) {
 }
 
 func (w *writer) result(logged message, failure *toolError, meta jsontext.Value) {
-	put(w, row[resultData]{
+	data := resultData{place: w.place, Message: logged, Error: failure, Meta: meta}
+	seq := put(w, row[resultData]{
 		Type:      typeResult,
-		Data:      resultData{place: w.place, Message: logged, Error: failure, Meta: meta},
+		Data:      data,
 		Sources:   citing(w.finishCall(logged.ToolCallID)),
 		SurfaceOp: appending(),
 	})
+	w.keepResult(seq, data)
 }
 
 // titleOf is dsh's fallback title: the first five words of a prompt, in at most 40 bytes.

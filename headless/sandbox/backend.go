@@ -48,6 +48,7 @@ const (
 // confinement is what a supervisor does before it starts a command.
 type confinement struct {
 	Backend  Backend
+	Network  network
 	Mounts   []rule   // Landlock: made first, if there is a mount namespace
 	Grants   []string // Landlock
 	Launcher []string // bubblewrap and Seatbelt: a command line that ends with the command's
@@ -59,6 +60,9 @@ func Reenter(args []string) (status int, handled bool) {
 	return proc.Supervise(args, func(c confinement, cmd *exec.Cmd) error {
 		switch c.Backend {
 		case None:
+			if c.Network != online {
+				return startOffline(c.Network, cmd)
+			}
 			return cmd.Start()
 		case Bubblewrap, Seatbelt:
 			return startThrough(c.Launcher, cmd)

@@ -24,7 +24,7 @@ func detect() (Backend, error) {
 	if abi >= abiTruncate {
 		return Landlock, nil
 	}
-	err := probeBubblewrap()
+	err := probeBubblewrap(online)
 	switch {
 	case err == nil:
 		return Bubblewrap, nil
@@ -35,9 +35,9 @@ func detect() (Backend, error) {
 	}
 }
 
-func startConfined(command proc.Command, backend Backend, layout *layout, known isolation) (*proc.Process, isolation, error) {
+func startConfined(command proc.Command, backend Backend, layout *layout, known isolation, way network) (*proc.Process, isolation, error) {
 	if backend == Bubblewrap {
-		launcher, err := bubblewrap(layout.mounts(), command.Dir)
+		launcher, err := bubblewrap(layout.mounts(), command.Dir, way)
 		if err != nil {
 			return nil, unknown, noSandbox("cannot set up the sandbox: %w", err)
 		}
@@ -46,8 +46,8 @@ func startConfined(command proc.Command, backend Backend, layout *layout, known 
 	}
 	// The first command finds out whether mounts can be had. The answer then holds for the run.
 	if known != grantsOnly {
-		setup := confinement{Backend: Landlock, Mounts: layout.mounts(), Grants: layout.writable()}
-		process, err := proc.StartSupervised(command, setup, mountNamespace())
+		setup := confinement{Backend: Landlock, Network: way, Mounts: layout.mounts(), Grants: layout.writable()}
+		process, err := proc.StartSupervised(command, setup, way.namespace(mountNamespace()))
 		_, cloneFailed := errors.AsType[*fs.PathError](err)
 		if known == layered || !cloneFailed && !core.HasCode(err, core.NoSandbox) {
 			return process, layered, err
@@ -57,17 +57,20 @@ func startConfined(command proc.Command, backend Backend, layout *layout, known 
 	if err != nil {
 		return nil, unknown, noSandbox("cannot keep dshkit's own state out of the sandbox: %w", err)
 	}
-	process, err := proc.StartSupervised(command, confinement{Backend: Landlock, Grants: grants}, syscall.SysProcAttr{})
+	process, err := proc.StartSupervised(command, confinement{Backend: Landlock, Network: way, Grants: grants}, way.namespace(syscall.SysProcAttr{}))
 	return process, grantsOnly, err
 }
 
 // bubblewrap shares the machine's process ids, so that a later command can stop an earlier one's server.
-func bubblewrap(mounts []rule, dir string) ([]string, error) {
+func bubblewrap(mounts []rule, dir string, way network) ([]string, error) {
 	program, err := exec.LookPath("bwrap")
 	if err != nil {
 		return nil, err
 	}
 	args := []string{program, "--ro-bind", "/", "/", "--dev", "/dev", "--chdir", dir}
+	if way != online {
+		args = append(args, "--unshare-net")
+	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--cap-drop", "ALL")
 		for _, capability := range keptCapabilities() {
@@ -84,8 +87,8 @@ func bubblewrap(mounts []rule, dir string) ([]string, error) {
 	return append(args, "--"), nil
 }
 
-func probeBubblewrap() error {
-	launcher, err := bubblewrap(nil, "/")
+func probeBubblewrap(way network) error {
+	launcher, err := bubblewrap(nil, "/", way)
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ func detect() (Backend, error) {
 	return Seatbelt, nil
 }
 
-func startConfined(command proc.Command, _ Backend, layout *layout, _ isolation) (*proc.Process, isolation, error) {
-	setup := confinement{Backend: Seatbelt, Launcher: seatbelt(layout.mounts())}
+func startConfined(command proc.Command, _ Backend, layout *layout, _ isolation, way network) (*proc.Process, isolation, error) {
+	setup := confinement{Backend: Seatbelt, Launcher: way.inSeatbelt(seatbelt(layout.mounts()))}
 	process, err := proc.StartSupervised(command, setup, syscall.SysProcAttr{})
 	return process, layered, err
 }

@@ -36,14 +36,18 @@ func landlockABI() int {
 	return int(abi)
 }
 
-// startLandlocked restricts one thread and starts cmd from it. The thread then
-// ends, which leaves the supervisor outside the sandbox and beyond its reach.
 func startLandlocked(c confinement, cmd *exec.Cmd) error {
+	return startFromThread(cmd, func() error { return confineThread(c) })
+}
+
+// startFromThread restricts one thread and starts cmd from it. The thread then
+// ends, which leaves the supervisor outside the sandbox and beyond its reach.
+func startFromThread(cmd *exec.Cmd, restrict func() error) error {
 	runtime.LockOSThread() // keeps the work below off the main thread, which cannot end
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		if err := confineThread(c); err != nil {
+		if err := restrict(); err != nil {
 			result <- noSandbox("cannot set up the sandbox: %w", err)
 			return
 		}
@@ -59,6 +63,7 @@ func confineThread(c confinement) error {
 		}
 	}
 	return errors.Join(
+		c.Network.cutOff(),
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
 		restrictWrites(c.Grants),

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 
 	"dshkit/core"
 	"dshkit/core/proc"
@@ -23,6 +22,7 @@ type Policy struct {
 	Original  string // the project that the workspace is a copy of, if it is one: never writable
 	Checkout  string // the top of a checkout of the run's own around the workspace, in which git may commit
 	AddDirs   []string
+	NoNetwork bool
 	Temp      string // private to the run; made on first use and removed by Close
 	Cache     string // the project's build cache, kept between runs
 	Home      string // dshkit's own state
@@ -34,6 +34,7 @@ type Policy struct {
 type Sandbox struct {
 	policy  Policy
 	backend func() (Backend, error)
+	network func() (network, error)
 	layout  func() (*layout, error)
 	env     func() (core.Vars, error)
 
@@ -49,6 +50,13 @@ type Sandbox struct {
 func New(policy Policy) *Sandbox {
 	s := &Sandbox{policy: policy}
 	s.backend = sync.OnceValues(func() (Backend, error) { return Detect(policy.Mode) })
+	s.network = sync.OnceValues(func() (network, error) {
+		backend, err := s.backend()
+		if err != nil || !policy.NoNetwork {
+			return online, err
+		}
+		return offline(backend)
+	})
 	s.layout = sync.OnceValues(func() (*layout, error) { return survey(policy) })
 	s.env = sync.OnceValues(func() (core.Vars, error) { return toolEnv(policy) })
 	return s
@@ -72,6 +80,10 @@ func (s *Sandbox) Start(args []string, dir string, stdout, stderr io.Writer) (*p
 	if err != nil {
 		return nil, err
 	}
+	way, err := s.network()
+	if err != nil {
+		return nil, err
+	}
 	if _, err := s.TempDir(); err != nil {
 		return nil, fmt.Errorf("make the temporary folder: %w", err)
 	}
@@ -82,9 +94,9 @@ func (s *Sandbox) Start(args []string, dir string, stdout, stderr io.Writer) (*p
 	command := proc.Command{Args: args, Dir: dir, Env: env.With("PWD=" + dir), Stdout: stdout, Stderr: stderr}
 	var process *proc.Process
 	if backend == None {
-		process, err = proc.StartSupervised(command, confinement{Backend: None}, syscall.SysProcAttr{})
+		process, err = startUnguarded(command, way)
 	} else {
-		process, err = s.startGuarded(backend, command)
+		process, err = s.startGuarded(backend, way, command)
 	}
 	if err != nil {
 		return nil, err
@@ -93,7 +105,7 @@ func (s *Sandbox) Start(args []string, dir string, stdout, stderr io.Writer) (*p
 	return process, nil
 }
 
-func (s *Sandbox) startGuarded(backend Backend, command proc.Command) (*proc.Process, error) {
+func (s *Sandbox) startGuarded(backend Backend, way network, command proc.Command) (*proc.Process, error) {
 	layout, err := s.layout()
 	if err != nil {
 		return nil, err
@@ -108,7 +120,7 @@ func (s *Sandbox) startGuarded(backend Backend, command proc.Command) (*proc.Pro
 		}
 	}
 	s.unaudited = true
-	process, isolation, err := startConfined(command, backend, layout, s.isolation)
+	process, isolation, err := startConfined(command, backend, layout, s.isolation, way)
 	if err == nil {
 		s.isolation = isolation
 	}

@@ -21,6 +21,8 @@ type checker struct {
 	lastRetry          gjson.Result // of this step
 	retryAwaited       bool
 	seeded             bool
+	compactionID       string // of the open one
+	summaries          int
 }
 
 type call struct {
@@ -75,7 +77,12 @@ func (c *checker) event(event gjson.Result) error {
 		return cmp.Or(c.inStep(data), checkStream(data))
 	case "tool/call":
 		return cmp.Or(c.inStep(data), c.call(event))
+	case "compaction/start", "compaction/summary", "compaction/end", "compaction/prune":
+		return c.compaction(eventType, data)
 	case "tool/result":
+		if event.Get("surfaceOp").IsObject() {
+			return c.shortened(event)
+		}
 		return cmp.Or(c.inStep(data), c.message(event, data.Get("message")), c.result(event))
 	case "request/header":
 		return c.request(data)
@@ -105,6 +112,7 @@ func (c *checker) boundary(eventType string, data gjson.Result) (err error) {
 	case "turn/end":
 		err = cmp.Or(
 			need(c.turnOpen && !c.stepOpen && data.Get("turn").Int() == c.turn, "it does not close the open turn after its steps"),
+			need(c.compactionID == "", "a compaction is open"),
 			need(data.Get("reason.kind").Str != "", "it has no reason"))
 		c.turnOpen = false
 	case "step/start":

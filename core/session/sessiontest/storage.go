@@ -89,7 +89,9 @@ func frameSize(data []byte) int {
 
 func checkHeader(header gjson.Result) error {
 	return cmp.Or(
-		onlyKeys(header, "type", "version", "id", "createdAt", "cwd", "isSeeded", "delegationDepth"),
+		onlyKeys(header, "type", "version", "id", "createdAt", "cwd", "isSeeded", "delegationDepth", "parentSession", "origin"),
+		need((header.Get("origin").Str == "subagent") == (header.Get("delegationDepth").Num > 0 && header.Get("parentSession").Str != ""),
+			"a subagent, and only that, has an origin, a parent and a depth"),
 		need(header.Get("type").Str == "session" && header.Get("version").Raw == "4", "the header is not that of a v4 session"),
 		need(header.Get("id").Str != "" && filepath.IsAbs(header.Get("cwd").Str), "the header needs an id and an absolute cwd"),
 		need(isCount(header.Get("createdAt")) && isCount(header.Get("delegationDepth")) && header.Get("isSeeded").IsBool(),
