@@ -64,11 +64,11 @@ func (p *player) Delegate(name string, index int, call llm.ToolCall) agent.Deleg
 	asked := &lane.steps[at]
 	child := agent.Delegation{Lane: agent.ChildLane(name, asked.Step, index), Answered: func(agent.Output) { lane.next++ }}
 	var failure error
-	if index < len(asked.results) {
+	if child.MayLoop = index >= len(asked.results); !child.MayLoop {
 		recorded := &asked.results[index]
 		if code := core.Code(recorded.Code); agent.IsOwnFailure(code) {
 			failure = core.Errorf(code, "%s", strings.TrimPrefix(p.places.Expand(recorded.Result), agent.ChildFailed))
-			child.Loops = code == core.Loop
+			child.MayLoop = code == core.Loop
 		} else if recorded.IsError { // it was refused
 			return agent.Delegation{}
 		}

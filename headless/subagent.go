@@ -107,7 +107,7 @@ func childTask(task agent.Task, c *child) agent.Task {
 		Prompt: gjson.Get(c.call.Arguments, "prompt").Str,
 		Model:  asked.Model, VisionModel: asked.VisionModel, Effort: asked.Effort, ContextWindow: asked.ContextWindow, Limits: asked.Limits, Gated: asked.Gated,
 	}
-	task.Spec.Limits.Scripted = asked.Limits.Scripted && !c.Loops
+	task.Spec.Limits.Scripted = asked.Limits.Scripted && !c.MayLoop
 	task.Lane, task.History, task.Session = c.Lane, nil, agent.Session{}
 	return task
 }

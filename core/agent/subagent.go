@@ -25,7 +25,7 @@ func (Delegated) event() {}
 // Delegation is a Tap's part in one call to SubagentTool.
 type Delegation struct {
 	Lane     string       // the child's; empty if no child is to run, and the call is one like any other
-	Loops    bool         // the recorded child was stopped for going round in circles
+	MayLoop  bool         // the recorded child may have been stopped for going round in circles
 	Answered func(Output) // is told the call's result, in its place among those of the step
 }
 
