@@ -137,6 +137,12 @@ func TestRunMCPRecordsAndReplays(t *testing.T) {
 	r.contains(replay(1, "--live", "mcp__db__*", config), "+你好!")
 	r.equal("the workspace's file", r.read("saved.txt"), "你好")
 	r.equal("servers", r.serversGone(), 2)
+
+	r.write("AGENTS.md", "Be brief.\n")
+	r.contains(replay(3, "--update"), "no --mcp-config names them")
+	r.serve(llmtest.Sequence(turns...))
+	replay(0, "--update", config)
+	r.contains(r.read("../c.jsonl"), "你好!")
 }
 
 func TestRunMCPSurvivesItsServer(t *testing.T) {
