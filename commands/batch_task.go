@@ -166,7 +166,7 @@ func (p *batchPlan) check(task *batch.Task) error {
 	if allowed, asked := p.settings.Permission, plan.settings.Permission; p.in.flags.IsSet("permission-mode") && allowed.Narrower(asked) != asked {
 		return core.Errorf(core.Usage, "--permission-mode %s is more than the batch's %s", asked, allowed).WithHint("change one of them")
 	}
-	if grant := plan.task.Grant; grant.Permission != core.ReadOnly {
+	if grant := plan.task.Grant; grant.Permission != core.ReadOnly || len(grant.Servers) > 0 { // no sandbox holds a server
 		task.Folders = slices.Clone(grant.AddDirs)
 		if !in.flags.Bool("hold") && (!in.flags.Bool("worktree") || grant.Permission == core.FullAccess) {
 			task.Folders = append(task.Folders, in.dir)

@@ -25,6 +25,7 @@ type job struct {
 	flags     []string // for dshkit run
 	command   []string // a dshkit command other than run, whose output only check can judge
 	offline   bool     // the model must not be asked
+	runs      int      // how many times the steps are gone through, if more than once
 	workspace files
 	steps     []llmtest.Turn
 	shown     []string // text that must have reached the model
@@ -110,7 +111,7 @@ func (b *bench) execute(j job, dir, url string) (outcome, error) {
 }
 
 func (j job) verify(got outcome) error {
-	want := len(j.steps) + 1
+	want := (len(j.steps) + 1) * max(j.runs, 1)
 	if j.offline {
 		want = 0
 	}

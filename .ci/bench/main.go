@@ -46,6 +46,7 @@ var workloads = []workload{
 	{"git-commit", gitCommit},
 	{"sessions", sessionScans},
 	{"doctor", doctorChecks},
+	{"batch", batchOfAnswers},
 }
 
 // bench is what the workloads share.

@@ -79,7 +79,8 @@ func Parse(file string, data []byte, keys map[string]Kind) ([]*Task, error) {
 func listIn(file string, data []byte) ([]*yaml.Node, error) {
 	const shape = "write a list, as in: - {id: lint, task: fix the warnings}"
 	var document, second yaml.Node
-	decoder := yaml.NewDecoder(strings.NewReader(core.DecodeText(data)))
+	text := core.DecodeText(data)
+	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&document)
 	if err == nil {
 		err = decoder.Decode(&second)
@@ -99,7 +100,24 @@ func listIn(file string, data []byte) ([]*yaml.Node, error) {
 	case len(list.Content) > maxTasks:
 		return nil, core.Errorf(core.TooLarge, "%s has more than %d tasks", file, maxTasks).WithHint("split it")
 	}
-	return list.Content, nil
+	var lines [][]rune
+	for line := range strings.Lines(text) {
+		lines = append(lines, []rune(line))
+	}
+	return list.Content, refuseTags(file, list, lines)
+}
+
+// refuseTags looks at the text, since the parser drops without trace the ! of `verify: ! grep x`.
+func refuseTags(file string, node *yaml.Node, lines [][]rune) error {
+	if row, column := node.Line-1, node.Column-1; row < len(lines) && column < len(lines[row]) && lines[row][column] == '!' {
+		return errorAt(file, node.Line, "YAML takes the ! that begins this value for a tag").WithHint("put the value in quotes")
+	}
+	for _, child := range node.Content {
+		if err := refuseTags(file, child, lines); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *Task) read(entry *yaml.Node, kinds map[string]Kind) error {
@@ -195,8 +213,6 @@ func textOf(node *yaml.Node) (string, error) {
 	switch node = resolved(node); {
 	case node.Kind != yaml.ScalarNode:
 		return "", errors.New("takes text, not a list or a mapping")
-	case node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str":
-		return "", fmt.Errorf("begins with %s, which YAML takes for a tag unless it is quoted", node.Tag)
 	case node.Tag == "!!null" || strings.TrimSpace(node.Value) == "":
 		return "", errors.New("needs a value")
 	}

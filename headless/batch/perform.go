@@ -82,7 +82,7 @@ func (s *schedule) attempts(ctx context.Context, task *Task, outcome *Outcome) (
 // canPass reports whether the same task may end differently when it is tried again.
 func canPass(failure *core.Error) bool {
 	switch failure.Code {
-	case core.RateLimit, core.Server, core.Transport, core.Timeout, core.Locked, core.Loop, core.MCP, "verify_failed", "schema_mismatch":
+	case core.RateLimit, core.Server, core.Transport, core.Timeout, core.Locked, core.Loop, core.MCP, core.VerifyFailed, core.SchemaMismatch:
 		return true
 	default:
 		return false

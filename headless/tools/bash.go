@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/proc"
 )
@@ -80,8 +81,10 @@ func (b *Box) start(ctx context.Context, args bashArgs) (*command, error) {
 	if _, err := os.Stat(dir.abs + "/."); err != nil {
 		return nil, cannot("work in", dir.name, err)
 	}
-	if err := b.cfg.Changes.Cover(ctx); err != nil {
-		return nil, err
+	if b.cfg.Permission != core.ReadOnly { // or what others write meanwhile would count as its change
+		if err := b.cfg.Changes.Cover(ctx); err != nil {
+			return nil, err
+		}
 	}
 	c := &command{}
 	c.stdout.capture, c.stderr.capture = b.newCaptures()
