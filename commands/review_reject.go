@@ -25,11 +25,11 @@ func reviewRejectCommand() *command {
 			`dshkit review reject`,
 			`dshkit review reject --reason "keep the old name" --revise --attach draft.go`,
 		},
-		flags: []cli.Flag{
+		flags: append([]cli.Flag{
 			&cli.BoolFlag{Name: "revise", Usage: "go on with the session, and hold a new change"},
 			&cli.StringFlag{Name: "reason", Usage: "tell the model `TEXT`"},
 			attachFlag(),
-		},
+		}, permitFlags()...),
 		settings: allSettings(),
 		run:      rejectChange,
 	}
@@ -44,7 +44,7 @@ func (r *rejectReport) writeText(out *stream) { out.printf("Rejected %s.\n", r.I
 
 func rejectChange(in *invocation) (report, error) {
 	revise, reason := in.flags.Bool("revise"), in.flags.String("reason")
-	for _, name := range slices.Concat([]string{"reason", "attach"}, in.command.settings) {
+	for _, name := range slices.Concat([]string{"reason", "attach", "tools", "deny", "no-network"}, in.command.settings) {
 		if in.flags.IsSet(name) && !revise {
 			return nil, in.command.usageError("--%s does nothing without --revise", name)
 		}

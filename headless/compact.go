@@ -195,11 +195,11 @@ func (c *compactor) checkpoint(summary string, span []llm.Message) (checkpoint l
 			carried = append(carried, m)
 		}
 	}
-	parts := []string{summaryOpen + summary + summaryClose}
+	checkpoint = llm.Message{Role: llm.User, Source: agent.FromCompaction, Text: summaryOpen + summary + summaryClose}
 	for _, m := range carried {
-		parts = append(parts, m.Text)
+		checkpoint.Text, checkpoint.Images = checkpoint.Text+"\n\n"+m.Text, append(checkpoint.Images, m.Images...)
 	}
-	return llm.Message{Role: llm.User, Source: agent.FromCompaction, Text: strings.Join(parts, "\n\n")}, carried
+	return checkpoint, carried
 }
 
 func (c *compactor) apply(compaction agent.Compaction) {

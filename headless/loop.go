@@ -34,7 +34,7 @@ func newLoop(member *member, task agent.Task, model llm.Model, tools agent.Toolb
 		history: slices.Clone(task.History),
 		pending: opening(task, append(instructions.atStart(), member.skills.opening(task)...)),
 	}
-	l.compactor = compactor{task: task, floor: member.floor, history: &l.history, opening: l.pending}
+	l.compactor = compactor{task: task, floor: member.floor, history: &l.history}
 	return l
 }
 
@@ -76,6 +76,9 @@ func (l *loop) ask(ctx context.Context) (llm.Reply, error) {
 		}
 		l.history = slices.Insert(l.history, at, message)
 		l.task.Emit(agent.MessageAdded{Message: message})
+	}
+	if l.step == 1 {
+		l.compactor.opening = l.pending
 	}
 	l.pending = nil
 

@@ -13,7 +13,7 @@ import (
 
 // CheckRules refuses values of --tools and --deny that name neither a tool of dshkit's own nor one of others.
 func CheckRules(rules permit.Rules, others ...string) error {
-	known := slices.Concat(tools.Names(), []string{agent.SkillTool, agent.SubagentTool, "read_image"}, others)
+	known := slices.Concat(tools.Names(), []string{agent.SkillTool, agent.SubagentTool, tools.ReadImage}, others)
 	slices.Sort(known)
 	return rules.Check(slices.Compact(known))
 }
