@@ -29,6 +29,8 @@ type command struct {
 	// failed, if set, stands in when there is an error and no report, as after a bad flag.
 	// It is only printed as JSON.
 	failed func(*core.Error) report
+	// ended, if set, hears of every outcome, even a bad flag, and returns the report to print.
+	ended func(*invocation, commandLine, report, error) report
 
 	// linesFlag, if set, names the flag with which run prints JSON lines by itself.
 	// The frame then ends them with lastLine, given what --json would have printed.
@@ -82,11 +84,15 @@ func (c *command) allFlags() []cli.Flag {
 	return slices.Concat(c.flags, c.settingFlags(), sharedFlags())
 }
 
-// allSettings is for a command that takes every setting that can be a flag.
-func allSettings() []string {
+// allSettings is for a command that takes every setting that can be a flag, but for run's own.
+func allSettings() []string { return settingNames(false) }
+
+func runSettings() []string { return settingNames(true) }
+
+func settingNames(withRunOnly bool) []string {
 	var names []string
 	for _, setting := range core.SettingTable() {
-		if !setting.NoFlag {
+		if !setting.NoFlag && (withRunOnly || !setting.RunOnly) {
 			names = append(names, setting.Name)
 		}
 	}

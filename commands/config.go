@@ -23,7 +23,7 @@ func configCommand() *command {
 			`dshkit config`,
 			`dshkit config --timeout 10m --jq .settings.timeout`,
 		},
-		settings: allSettings(),
+		settings: runSettings(),
 		run:      showConfig,
 	}
 }
@@ -51,6 +51,9 @@ func showConfig(in *invocation) (report, error) {
 	secrets := redact.New(in.env.Vars, in.dir) // a URL can hold one
 	for _, origin := range settings.Origins {
 		entry := configEntry{Source: origin.Source, text: secrets.Text(strings.Join(origin.Values, ", "))}
+		if origin.Setting.Secret && entry.text != "none" && entry.text != "" {
+			entry.text = "[REDACTED]"
+		}
 		if origin.Setting.List {
 			entry.Value = origin.Values
 		} else if len(origin.Values) > 0 {

@@ -61,6 +61,9 @@ func dispatch(in *invocation, line commandLine, out *printer) (found report, err
 		} else if errors.Is(err, context.Canceled) && core.HasCode(err, core.Interrupted) && in.ctx.Err() != nil {
 			err = context.Cause(in.ctx)
 		}
+		if line.command.ended != nil && !line.isOn("help") {
+			found = line.command.ended(in, line, found, err)
+		}
 	}()
 	if err := line.checkCommand(); err != nil {
 		return nil, err

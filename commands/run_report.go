@@ -8,6 +8,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/redact"
 	"dshkit/core/session"
 	"dshkit/headless/sandbox"
 )
@@ -23,8 +24,11 @@ type runReport struct {
 	Replayed   bool                  `json:"replayed"`
 	Divergence *cassette.Divergence  `json:"divergence,omitzero"`
 	Drift      []cassette.Divergence `json:"drift,omitempty"`
+	Notice     *delivery             `json:"notice,omitzero"`
+	OnFinish   *delivery             `json:"onFinish,omitzero"`
 
-	reason *session.Reason // nil if no turn began
+	reason  *session.Reason // nil if no turn began
+	secrets func() *redact.Redactor
 }
 
 func newRunReport(plan *runPlan, result agent.Result, err error, took time.Duration) *runReport {
@@ -32,6 +36,7 @@ func newRunReport(plan *runPlan, result agent.Result, err error, took time.Durat
 		Status: agent.StatusOf(err), Result: result, DurationMs: took.Milliseconds(),
 		Sandbox: plan.sandbox, Cost: plan.task.Budget.Spent(), KeySource: plan.keySource, Replayed: !plan.live.Model, Drift: plan.drift,
 	}
+	found.secrets = plan.task.Redactor
 	if result.Model != "" {
 		found.Model = &result.Model
 	}

@@ -23,7 +23,8 @@ type Settings struct {
 	Timeout     time.Duration
 	IdleTimeout time.Duration
 	MaxSteps    int
-	MaxCost     *Money // nil: no limit
+	MaxCost     *Money     // nil: no limit
+	Budget      *Allowance // nil: no limit
 	Currency    Currency
 	Prices      string // a price file; empty for the built-in prices alone
 
@@ -32,6 +33,8 @@ type Settings struct {
 
 	ChangesMaxAge  time.Duration
 	ChangesMaxSize int64 // in bytes
+
+	Notify NotifySettings
 
 	Home, DshHome string
 
@@ -52,6 +55,8 @@ type Setting struct {
 	Default, Help            string
 	List                     bool
 	NoFlag                   bool // it holds for all that is stored, so no single command takes it
+	RunOnly                  bool // only run acts on it
+	Secret                   bool // its value is never shown
 
 	alias  string // a second variable, which the DSHKIT_ one beats
 	isPath bool
@@ -67,7 +72,7 @@ func (s Setting) Variable() string {
 
 // SettingTable lists every setting.
 func SettingTable() []Setting {
-	return slices.Concat(modelSettings(), limitSettings(), permissionSettings(), storageSettings())
+	return slices.Concat(modelSettings(), limitSettings(), permissionSettings(), notifySettings(), storageSettings())
 }
 
 func modelSettings() []Setting {
@@ -109,7 +114,7 @@ func limitSettings() []Setting {
 		Name: "max-cost", Placeholder: "AMOUNT", Help: "stop at this cost, such as 2CNY; none for no limit",
 		assign:  func(s *Settings, v string) error { return costLimit(&s.MaxCost, v) },
 		project: func(current, proposed *Settings) bool { return withinCost(proposed.MaxCost, current.MaxCost) },
-	}, {
+	}, budgetSetting(), {
 		Name: "currency", Placeholder: "CODE", Default: "CNY", Help: "report costs in CNY or USD",
 		assign:  func(s *Settings, v string) error { return oneOf(&s.Currency, v, CNY, USD) },
 		project: always,

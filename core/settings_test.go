@@ -45,7 +45,7 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 		Model: "1.10", BaseURL: "http://127.0.0.1:2", MaxSteps: 10, Timeout: 90 * time.Second, IdleTimeout: 90 * time.Second,
 		MaxCost: &cost, Currency: core.USD, Permission: core.WorkspaceWrite,
 		Prices: filepath.Join(home, ".dshkit/prices.yaml"), AddDirs: []string{filepath.Join(home, ".dshkit/缓存"), filepath.Join(home, "b")},
-		ChangesMaxAge: 30 * 24 * time.Hour, ChangesMaxSize: 4 << 30,
+		ChangesMaxAge: 30 * 24 * time.Hour, ChangesMaxSize: 4 << 30, Notify: core.NotifySettings{On: "always"},
 		Home: filepath.Join(home, ".dshkit"), DshHome: filepath.Join(home, ".dsh"),
 		Warnings: []string{"DSHKIT_MAX_STEP is not a setting; did you mean DSHKIT_MAX_STEPS?"},
 	}

@@ -12,12 +12,13 @@ import (
 
 // BudgetConfig sets up a Budget.
 type BudgetConfig struct {
-	Prices   *Prices          // nil: the built-in table
-	Home     string           // dshkit's state folder; "" keeps no ledger
-	Currency core.Currency    // of Spent; "": CNY
-	MaxCost  *core.Money      // nil: no limit
-	Now      func() time.Time // nil: the system's clock
-	Within   *Budget          // a wider one, with no Home, that is checked and charged too
+	Prices    *Prices          // nil: the built-in table
+	Home      string           // dshkit's state folder; "" keeps no ledger
+	Currency  core.Currency    // of Spent; "": CNY
+	MaxCost   *core.Money      // nil: no limit
+	Allowance *core.Allowance  // of each project, over all its runs in Home's ledger; nil: no limit
+	Now       func() time.Time // nil: the system's clock
+	Within    *Budget          // a wider one, with no Home, that is checked and charged too
 }
 
 // Payer says whom the ledger charges.
@@ -32,8 +33,9 @@ type Budget struct {
 	ledger ledger
 
 	mu        sync.Mutex
-	spent     tally // in config.Currency
-	limited   tally // in the currency of config.MaxCost
+	spent     tally               // in config.Currency
+	limited   tally               // in the currency of config.MaxCost
+	accounts  map[string]*account // by project
 	probed    bool
 	ledgerErr error
 }
@@ -49,7 +51,7 @@ func NewBudget(config BudgetConfig) *Budget {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
-	b := &Budget{config: config, ledger: ledgerIn(config.Home)}
+	b := &Budget{config: config, ledger: ledgerIn(config.Home), accounts: map[string]*account{}}
 	b.spent.Currency = cmp.Or(config.Currency, core.CNY)
 	if config.MaxCost != nil {
 		b.limited.Currency = config.MaxCost.Currency
@@ -61,7 +63,15 @@ func NewBudget(config BudgetConfig) *Budget {
 func (b *Budget) Admit(model string) error { return b.admit(model, b.config.Now()) }
 
 func (b *Budget) admit(model string, at time.Time) error {
-	limit := b.config.MaxCost
+	if allowance := b.config.Allowance; allowance != nil {
+		if err := b.countable(model, at, &allowance.Limit, "--budget"); err != nil {
+			return err
+		}
+	}
+	return b.countable(model, at, b.config.MaxCost, "--max-cost")
+}
+
+func (b *Budget) countable(model string, at time.Time, limit *core.Money, flag string) error {
 	if limit == nil {
 		return nil
 	}
@@ -69,7 +79,7 @@ func (b *Budget) admit(model string, at time.Time) error {
 		return nil
 	}
 	return core.Errorf(core.Usage, "the cost limit of %s cannot be kept: %q has no price in %s", limit, model, limit.Currency).
-		WithHint("give the model a price in a price file (docs/costs.md), or drop --max-cost")
+		WithHint("give the model a price in a price file (docs/costs.md), or drop %s", flag)
 }
 
 // Meter checks the budget before each request to model, and charges payer after it.
@@ -82,6 +92,9 @@ func (b *Budget) Meter(model llm.Model, payer Payer) llm.Model {
 	return llm.ModelFunc(func(ctx context.Context, req llm.Request) (llm.Reply, error) {
 		start := b.config.Now()
 		if err := b.allow(req.Model, start); err != nil {
+			return llm.Reply{}, err
+		}
+		if err := b.withinAllowance(payer.Project, start); err != nil {
 			return llm.Reply{}, err
 		}
 		reply, err := model.Complete(ctx, req)

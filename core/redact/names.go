@@ -11,7 +11,7 @@ func IsSecretName(name string) bool {
 	for _, harmless := range []string{"KEYBOARD", "KEYMAP", "KEYWORD", "KEYTIMEOUT", "TOKENIZER", "MAX_TOKENS", "GIT_CONFIG_KEY_"} {
 		name = strings.ReplaceAll(name, harmless, "_")
 	}
-	return isPasswordName(name) ||
+	return isPasswordName(name) || strings.TrimPrefix(name, "DSHKIT_") == "NOTIFY" ||
 		containsAny(name, "KEY", "TOKEN", "SECRET", "CREDENTIAL", "AUTHORIZATION", "AUTH_CONFIG", "WEBHOOK") ||
 		slices.Contains([]string{"AUTH", "PAT", "JWT", "COOKIE", "CREDS"}, lastWord(name))
 }
