@@ -163,10 +163,33 @@ func TestChecksAreRecorded(t *testing.T) {
 				r.equal("a live check", r.run(1, "--replay", "c.jsonl", "--live", "tools").Get("divergence.where").Str, "verify: sh check.sh")
 				r.run(3, "--replay", "c.jsonl", "--live", "tools", "--permission-mode", "danger-full-access")
 				r.run(0, "--replay", "c.jsonl")
-				shown := r.beside(0, "session", "list").stdout.String()
-				r.equal("feedback among the prompts", strings.Contains(shown, "check"), false)
 			}
 			r.checkAtRest()
 		})
 	}
+}
+
+func TestIfFailingGoesOnAfterAFailure(t *testing.T) {
+	r := brokenRig(t, step(bash("echo fixed > a.txt")), done)
+	args := []string{"task", "--verify", checkFixed, "--if-failing", "--protect", "{b,c}.txt"}
+	keyless := r.command(append(args, "--json")...)
+	keyless.Env = append(keyless.Env, "DEEPSEEK_API_KEY=")
+	r.equal("without a key", keyless.start().exits(4).result().Get("[error.code,verify.passed]").Raw, `["no_api_key",false]`)
+
+	r.equal("with one", r.command(append(args, "--events")...).start().exits(0).final().Get("result.verify.passed").Raw, "true")
+	r.contains(string(r.server.Requests()[0].Body), "{b,c}.txt")
+	for _, flags := range [][]string{{"--events"}, {"--events", "--hold"}, {"--events", "--resume", "last"}} {
+		r.equal("steps", r.command(append(args, flags...)...).start().exits(0).final().Get("result.steps").Raw, "0")
+	}
+	r.checkAtRest()
+}
+
+func TestProofFeedbackIsNoPrompt(t *testing.T) {
+	r := brokenRig(t, done, done, done)
+	r.run(1, "task", "--verify", checkFixed, "--verify-retries", "1")
+	imported := r.beside(2, "cassette", "import", "last", "-o", "i.jsonl")
+	r.contains(imported.stdout.String()+imported.stderr.String(), "failed a check")
+	r.run(0, "more", "--resume", "last", "--record", "c.jsonl")
+	r.equal("the earlier prompts", strings.Count(r.read("c.jsonl"), `"role":"user"`), 1)
+	r.checkAtRest()
 }

@@ -72,6 +72,11 @@ func (r *runReader) readCheck(line Line) error {
 	return err
 }
 
+// isUnproven reports whether a run ended because it did not meet its Proof.
+func isUnproven(err error) bool {
+	return core.HasCode(err, core.VerifyFailed) || core.HasCode(err, core.Protected) || core.HasCode(err, core.SchemaMismatch)
+}
+
 // hadNoWork reports whether the run ended because its check passed at the start.
 func (r *Run) hadNoWork() bool {
 	return r.start.Proof.IfFailing && len(r.checks) == 1 && !r.checks[0].IsError

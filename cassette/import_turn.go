@@ -24,6 +24,9 @@ func whyUnfit(turn *session.Turn) string {
 	}
 	ending := turn.End.Err()
 	if ending != nil {
+		if isUnproven(ending) {
+			return fmt.Sprintf("failed a check (%s), which only --record can keep", ending.Code)
+		}
 		// To dsh a timeout is the provider's, and no limit of the run.
 		if !worthKeeping(ending) || ending.Code == core.Timeout && !turn.ByDshkit {
 			return fmt.Sprintf("ended in an accident (%s)", ending.Code)

@@ -58,8 +58,7 @@ func CheckReplaceable(path string) error {
 // such as a signal or an outage, which must not replace a good cassette.
 func worthKeeping(err error) bool {
 	status := agent.StatusOf(err)
-	unproven := core.HasCode(err, core.VerifyFailed) || core.HasCode(err, core.Protected) || core.HasCode(err, core.SchemaMismatch)
-	return unproven || status == agent.Completed || status == agent.Limited || status == agent.TimedOut
+	return isUnproven(err) || status == agent.Completed || status == agent.Limited || status == agent.TimedOut
 }
 
 // take is a run as it happened. It stays in memory until the run is over, when

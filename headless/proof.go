@@ -75,11 +75,11 @@ func (e *examiner) begin(ctx context.Context) (briefing []llm.Message, work bool
 			state = "It fails now:\n" + found.Text
 		}
 		terms = append(terms, fmt.Sprintf("When you stop, background jobs are ended and this check is run. It must pass:\n%s\n%s", e.Verify, state))
-		e.result.Verify.Passed = nil // the model is about to change what was checked
 	}
 	if e.task.Grant.NoKey != nil {
 		return nil, false, e.task.Grant.NoKey
 	}
+	e.forgetVerdict()
 	if len(e.Protect) > 0 {
 		if _, err := e.check(ctx, agent.Protect); err != nil {
 			return nil, false, err
@@ -113,6 +113,13 @@ func (e *examiner) verify(ctx context.Context) (agent.Finding, error) {
 	return found, nil
 }
 
+// forgetVerdict is for when the model goes to work on the files that were checked.
+func (e *examiner) forgetVerdict() {
+	if e.result.Verify != nil {
+		e.result.Verify.Passed = nil
+	}
+}
+
 // stopped judges the work when the model stops. It returns the feedback with which the model goes on, if it is to.
 func (e *examiner) stopped(ctx context.Context, answer string) ([]llm.Message, error) {
 	objections, err := e.examineFiles(ctx)
@@ -126,9 +133,7 @@ func (e *examiner) stopped(ctx context.Context, answer string) ([]llm.Message, e
 	if e.stops++; e.stops >= e.Attempts {
 		return nil, objections[0].ending
 	}
-	if e.result.Verify != nil {
-		e.result.Verify.Passed = nil
-	}
+	e.forgetVerdict()
 	var feedback []string
 	for _, o := range objections {
 		feedback = append(feedback, o.feedback)
