@@ -106,7 +106,7 @@ func (e ending) isNews() bool {
 	case e.failure != nil:
 		return true
 	case e.notify.On == "change":
-		return reviewCommand(e.dir, e.run.Result) != ""
+		return howToReview(e.dir, e.run.Result) != ""
 	}
 	return e.notify.On != "failure"
 }
@@ -117,7 +117,7 @@ func (e ending) notice() notice.Notice {
 		secrets = redact.Join(secrets, e.run.secrets())
 	}
 	told := notice.Notice{Status: string(e.run.Status), Project: secrets.Text(e.dir), Cost: e.run.Cost, SessionID: e.run.SessionID}
-	if review := reviewCommand(e.dir, e.run.Result); review != "" {
+	if review := howToReview(e.dir, e.run.Result); review != "" {
 		told.Review = new(secrets.Text(review))
 	}
 	if e.failure != nil {
@@ -129,8 +129,8 @@ func (e ending) notice() notice.Notice {
 	return told
 }
 
-// reviewCommand is empty if nothing changed.
-func reviewCommand(dir string, result agent.Result) string {
+// howToReview is empty if nothing changed.
+func howToReview(dir string, result agent.Result) string {
 	quoted := func(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }
 	switch {
 	case result.Change != nil:
