@@ -137,6 +137,7 @@ func TestPlanIsRevisedAndCarriedOut(t *testing.T) {
 	r.equal("a.txt", r.read("a.txt"), "made\n")
 	r.refuses("does not end in a plan", "--resume", "last")
 	r.refuses("--plan is read-only", "go", "--plan", "--permission-mode", "workspace-write")
+	r.refuses("--plan changes nothing", "go", "--plan", "--verify", "true")
 	r.suitePasses("plan.jsonl")
 	r.contains(r.run(1, "make a.txt", "--replay", "plan.jsonl").Get("error.message").Str, "--plan")
 	r.checkAtRest()

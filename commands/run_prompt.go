@@ -33,6 +33,8 @@ func (p *runPlan) usePrompt(in *invocation) error {
 		return in.command.usageError("--var does nothing without --template")
 	case !p.task.Spec.Plan:
 		return nil
+	case in.flags.IsSet("verify"):
+		return in.command.usageError("--plan changes nothing, so give --verify to the run that carries it out")
 	case in.flags.IsSet("add-dir"), in.flags.IsSet("permission-mode") && p.settings.Permission != core.ReadOnly:
 		return in.command.usageError("--plan is read-only, so give --permission-mode and --add-dir to the run that carries it out")
 	}
