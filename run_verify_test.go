@@ -187,7 +187,7 @@ func TestIfFailingGoesOnAfterAFailure(t *testing.T) {
 func TestProofFeedbackIsNoPrompt(t *testing.T) {
 	r := brokenRig(t, done, done, done)
 	r.run(1, "task", "--verify", checkFixed, "--verify-retries", "1")
-	imported := r.beside(2, "cassette", "import", "last", "-o", "i.jsonl")
+	imported := r.beside(3, "cassette", "import", "last", "-o", "i.jsonl")
 	r.contains(imported.stdout.String()+imported.stderr.String(), "failed a check")
 	r.run(0, "more", "--resume", "last", "--record", "c.jsonl")
 	r.equal("the earlier prompts", strings.Count(r.read("c.jsonl"), `"role":"user"`), 1)
