@@ -131,7 +131,7 @@ func TestEachRequestExtendsTheOneBefore(t *testing.T) {
 				}
 			}
 			r.equal("the first request of another run", string(requests[5].Body), string(requests[0].Body))
-			r.equal("tools", len(requests[0].Tools), 10)
+			r.equal("tools", len(requests[0].Tools), 12)
 			if size := len(requests[0].Body); size > 8000 {
 				t.Errorf("the first request has %d bytes, want at most 8000", size)
 			}
