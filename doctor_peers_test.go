@@ -31,6 +31,7 @@ type trial struct {
 	verdict, check        string // check is the one that must have the verdict
 	manifest, patch, code string // code comes before the healthy code
 	more                  map[string]string
+	fromGit               bool
 }
 
 func trials() []trial {
@@ -41,6 +42,10 @@ func trials() []trial {
 			code: "import { defineTool } from '@deepseek-ai/dsh-tools'\nimport './more.js'\n// import 'absent'\n", more: map[string]string{"more.js": ""}},
 		{name: "patch saved on Windows", verdict: "ok", patch: "\ufeff# 插件\r\n" + strings.ReplaceAll(probePatch, "\n", "\r\n")},
 		{name: "disabled row of an absent package", verdict: "ok", patch: probePatch + "    - {id: extra, name: absent, disabled: true}\n"},
+		{name: "from git", verdict: "ok", fromGit: true},
+		{name: "subpath exported", verdict: "ok", manifest: with(`"exports": {".": "./index.js", "./extra": "./index.js"}`),
+			patch: probePatch + "    - {id: extra, name: '@acme/probe/extra'}\n"},
+		{name: "JSON with its type", verdict: "ok", code: "import own from './package.json' with { type: 'json' }\n"},
 		{name: "stale peer", verdict: "warn", check: "peers", manifest: with(`"peerDependencies": {"@deepseek-ai/dsh-tools": "^0.0.1"}`)},
 		{name: "unknown target", verdict: "warn", check: "patch", patch: probePatch + "- {id: nothing, disabled: true}\n"},
 		{name: "expression", verdict: "warn", check: "permissions", patch: probePatch + "      disabled: !!js 1 > 2\n"},
@@ -55,12 +60,19 @@ func trials() []trial {
 		{name: "built-in id", verdict: "danger", check: "patch", patch: strings.Replace(probePatch, "id: probe", "id: web", 1)},
 		{name: "row of an absent package", verdict: "danger", check: "patch", patch: probePatch + "    - {id: extra, name: absent}\n"},
 		{name: "row by relative path", verdict: "danger", check: "patch", patch: "- insert: [{id: probe, name: ./index.js}]\n"},
+		{name: "row of an absent subpath of dsh", verdict: "danger", check: "patch", patch: probePatch + "    - {id: extra, name: '@deepseek-ai/dsh-tools/absent'}\n"},
+		{name: "prepare, from git", verdict: "danger", check: "scripts", manifest: with(`"scripts": {"prepare": "true"}`), fromGit: true},
 		{name: "workspace dependency", verdict: "danger", check: "dependencies", manifest: with(`"dependencies": {"sibling": "workspace:*"}`)},
 		{name: "second copy of the tools", verdict: "danger", check: "dependencies", manifest: with(`"dependencies": {"@deepseek-ai/dsh-tools": "0.1.0-rc.8"}`)},
 		{name: "import not packed", verdict: "danger", check: "imports", manifest: with(`"files": ["index.js", "*.yml"]`),
 			code: "import './more.js'\n", more: map[string]string{"more.js": ""}},
 		{name: "undeclared package", verdict: "danger", check: "imports", code: "import 'absent'\n"},
 		{name: "absent export", verdict: "danger", check: "imports", code: "import { absent } from '@deepseek-ai/dsh-settings'\n"},
+		{name: "JSON without its type", verdict: "danger", check: "imports", code: "import own from './package.json'\n"},
+		{name: "style sheet", verdict: "danger", check: "imports", code: "import './a.css'\n", more: map[string]string{"a.css": ""}},
+		{name: "module as CommonJS", verdict: "danger", check: "imports", manifest: with(`"type": "commonjs"`)},
+		{name: "CommonJS as a module", verdict: "danger", check: "imports", more: map[string]string{"index.js": "exports.apply = () => console.error('probe is active')"}},
+		{name: "no plugin", verdict: "danger", check: "imports", more: map[string]string{"index.js": "export const a = console.error('probe is active')"}},
 		{name: "syntax error", verdict: "danger", check: "imports", code: "const = 1\n"},
 	}
 }
@@ -80,11 +92,15 @@ func TestDoctorAgreesWithDsh(t *testing.T) {
 			if strings.Contains(tc.manifest, `"dependencies": {"@deepseek-ai/dsh-tools"`) {
 				j.offerTools()
 			}
-			failure, installed := j.tryProbe()
+			spec := "file:" + j.path("../probe")
+			if tc.fromGit {
+				spec = j.gitSpec("../probe")
+			}
+			failure, installed := j.tryProbe(spec)
 			t.Logf("dsh: %.400s", cmp.Or(failure, "works"))
 			j.equal("whether dsh fails", failure != "", tc.verdict == "danger")
 
-			report := j.doctor(j.path("../probe"))
+			report := j.doctor(spec)
 			j.equal("verdict in "+report.Get(`plugins.0.checks.#(status!="ok")#.message`).Raw, report.Get("verdict").Str, tc.verdict)
 			if tc.check != "" {
 				j.equal(tc.check, report.Get(`plugins.0.checks.#(id=="`+tc.check+`").status`).Str, tc.verdict)
@@ -126,8 +142,8 @@ func (j judge) dsh(args ...string) (string, error) {
 }
 
 // tryProbe installs the plugin and has dsh call a tool. It says what failed, if anything, and whether the profile has the bundle.
-func (j judge) tryProbe() (failure string, installed bool) {
-	if output, err := j.dsh("plugin", "--profile", "headless", "add", "file:"+j.path("../probe")); err != nil {
+func (j judge) tryProbe(spec string) (failure string, installed bool) {
+	if output, err := j.dsh("plugin", "--profile", "headless", "add", spec); err != nil {
 		return "install: " + output, false
 	}
 	installed = gjson.Get(j.read("../dsh/profiles/headless/package.json"), `dsh.profile.bundles.#(=="@acme/probe")`).Exists()
@@ -154,13 +170,4 @@ func (j judge) offerTools() {
 	j.must(err)
 	const settings = "../dsh/profiles/headless/pnpm-workspace.yaml"
 	j.write(settings, j.read(settings)+"\noverrides:\n  '@deepseek-ai/dsh-tools': 'file:"+j.path("../tools")+"'\n")
-}
-
-// doctor finds dsh on the PATH by itself.
-func (j judge) doctor(args ...string) gjson.Result {
-	p := j.command(append(args, "--json")...)
-	p.Args[1] = "doctor"
-	_ = p.Run() // the verdict is in the report
-	j.equal("exit status, with "+p.stderr.String(), p.ProcessState.ExitCode() == 1, p.result().Get("verdict").Str == "danger")
-	return p.result()
 }

@@ -54,6 +54,7 @@ func runDoctor(in *invocation) (report, error) {
 			return nil, err
 		}
 	}
+	defer collectLater()() // syntax trees are garbage as soon as they are read
 	examined, err := examinePlugins(in, targets)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,11 @@ package doctor
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
+	"strings"
+
+	"dshkit/core/doctor/semver"
 )
 
 const leavesPackage = "name a file inside the package, by its path from the package's root"
@@ -11,7 +15,7 @@ func checkBundle(p *plugin) []Finding {
 	if !p.manifest.exists() {
 		return p.unreadable
 	}
-	findings := slices.Concat(p.unreadable, p.patchFieldFindings(), p.clientFieldFindings())
+	findings := slices.Concat(p.unreadable, p.patchFieldFindings(), p.platformFindings(), p.clientFieldFindings())
 	if p.name == "" {
 		findings = append(findings, p.manifest.get("name").finding(Warn,
 			"the package has no name for its rows to refer to", `add "name"`))
@@ -40,6 +44,35 @@ func (p *plugin) patchFieldFindings() (findings []Finding) {
 	}
 	return findings
 }
+
+const platformNames = "aix android darwin freebsd haiku linux openbsd sunos win32 cygwin netbsd wsl"
+
+// platformFindings only warns: which release of 0.2 first reads the list is not known, and the plugin may be meant for another machine.
+func (p *plugin) platformFindings() []Finding {
+	list := p.manifest.get("dsh", "bundle", "platforms")
+	if !list.exists() || p.host.Known() && semver.Compare(p.host.Version, "0.2.0-0") < 0 {
+		return nil
+	}
+	const fix = "list some of these, or remove the field: " + platformNames
+	if !list.isList() || len(list.children) == 0 {
+		return []Finding{list.finding(Warn, "dsh.bundle.platforms is not a list of at least one platform", fix)}
+	}
+	var listed []string
+	for _, platform := range list.children {
+		if !slices.Contains(strings.Fields(platformNames), platform.text) {
+			return []Finding{platform.finding(Warn, fmt.Sprintf("dsh.bundle.platforms has %q, which is no platform of dsh's", platform.text), fix)}
+		}
+		listed = append(listed, platform.text)
+	}
+	if here := thisPlatform(); !slices.Contains(listed, here) {
+		return []Finding{list.finding(Warn, fmt.Sprintf("the bundle is only for %s, and this machine is %s", strings.Join(listed, ", "), here),
+			fmt.Sprintf("use it there; or, if it works here, add %q to dsh.bundle.platforms", here))}
+	}
+	return nil
+}
+
+// thisPlatform is Node's name for this system.
+func thisPlatform() string { return strings.Replace(runtime.GOOS, "windows", "win32", 1) }
 
 func (p *plugin) clientFieldFindings() (findings []Finding) {
 	client := p.manifest.get("dsh", "client")

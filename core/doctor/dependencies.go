@@ -24,7 +24,7 @@ func checkDependencies(p *plugin) (findings []Finding) {
 	for _, dependency := range required {
 		if status, reason := p.specFault(dependency); status != OK && !p.vendors(dependency.key) {
 			findings = append(findings, dependency.finding(status,
-				fmt.Sprintf("%s is wanted as %q, %s", dependency.key, dependency.text, reason),
+				fmt.Sprintf("%s is wanted as %q, %s", dependency.key, source.Redact(dependency.text), reason),
 				"give it the range of a published version, or bundle it into the built files"))
 		}
 	}

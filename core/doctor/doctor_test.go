@@ -53,6 +53,9 @@ func TestManifestFaults(t *testing.T) {
 	manifest := func(fields string) string {
 		return `{"name": "notes", "version": "1.0.0", "type": "module", "main": "index.js", "dsh": {"bundle": {"patch": "p.yml"}},` + "\r\n" + fields + "}"
 	}
+	platforms := func(list string) string {
+		return manifest(`"dsh": {"bundle": {"patch": "p.yml", "platforms": ` + list + `}}`)
+	}
 	for name, c := range map[string]struct {
 		host, manifest string
 		want           string // each check that is not OK, as id:status:line
@@ -65,6 +68,11 @@ func TestManifestFaults(t *testing.T) {
 		"patch outside":           {old, manifest(`"dsh": {"bundle": {"patch": "a/../../p.yml"}}`), "bundle:danger:2"},
 		"patch list, too early":   {old, manifest(`"dsh": {"bundle": {"patch": ["p.yml"]}}`), "bundle:danger:2"},
 		"patch list":              {gated, manifest(`"dsh": {"bundle": {"patch": ["./p.yml"]}}`), ""},
+		"this platform":           {engines, platforms(`["haiku", "` + thisPlatform() + `"]`), ""},
+		"another platform":        {engines, platforms(`["haiku"]`), "bundle:warn:2"},
+		"misspelt platform":       {engines, platforms(`["macos", "` + thisPlatform() + `"]`), "bundle:warn:2"},
+		"no platform":             {engines, platforms(`[]`), "bundle:warn:2"},
+		"platforms, too early":    {old, platforms(`["haiku"]`), ""},
 		"patch not in files":      {old, manifest(`"files": ["index.js"]`), "artifacts:danger:1"},
 		"main outside":            {old, manifest(`"main": "../index.js"`), "artifacts:danger:2"},
 		"main with no extension":  {old, manifest(`"main": "index"`), ""},

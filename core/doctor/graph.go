@@ -53,6 +53,9 @@ func (m *module) failure(l link) Status {
 	return Warn
 }
 
+// loadFailure is the status of a fault in the file as a whole.
+func (m *module) loadFailure() Status { return m.failure(link{Import: script.Import{Eager: true}}) }
+
 // importGraph reads the plugin's code on first use.
 func (p *plugin) importGraph() *importGraph {
 	if p.graph != nil {

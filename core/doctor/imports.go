@@ -30,7 +30,7 @@ func checkImports(p *plugin) []Finding {
 		if m.client {
 			findings = append(findings, p.clientFindings(m)...)
 		} else {
-			findings = append(findings, p.nodeFindings(m)...)
+			findings = append(append(findings, p.nodeFindings(m)...), p.formatFindings(m)...)
 		}
 		if m.entry || m.client {
 			findings = append(findings, p.serviceFindings(m)...)
@@ -40,7 +40,7 @@ func checkImports(p *plugin) []Finding {
 }
 
 func (p *plugin) unreadableModule(m *module) Finding {
-	status := m.failure(link{Import: script.Import{Eager: true}})
+	status := m.loadFailure()
 	if syntax, ok := errors.AsType[*script.SyntaxError](m.err); ok {
 		return m.finding(status, syntax.Line, m.path+" does not parse as JavaScript: "+syntax.Message, "mend the file, or build it again")
 	}

@@ -22,7 +22,7 @@ func needsHost() Finding {
 	return Finding{
 		Status:  Skip,
 		Message: "without dsh's files, what it takes from dsh was compared only with the known removals",
-		Fix:     "pass --dsh-version with --fetch-host, or --dsh-dir",
+		Fix:     seeInstallation,
 	}
 }
 
@@ -68,8 +68,7 @@ func (p *plugin) packageFindings(m *module, l link) []Finding {
 
 // carries reports whether a package arrives with the plugin, or lies beside it where it is installed.
 func (p *plugin) carries(name string) bool {
-	if p.manifest.get("dependencies", name).exists() || p.manifest.get("optionalDependencies", name).exists() ||
-		hasFile(p.Files, "node_modules/"+name+"/"+manifestFile) {
+	if p.brings(name) || hasFile(p.Files, "node_modules/"+name+"/"+manifestFile) {
 		return true
 	}
 	if p.Kind != source.KindInstalled || strings.HasPrefix(name, hostScope) || !filepath.IsLocal(name) {
@@ -186,7 +185,7 @@ func (p *plugin) clientFindings(m *module) (findings []Finding) {
 
 func (p *plugin) clientPackageFault(specifier string, status Status) (Finding, bool) {
 	name, _ := node.Split(specifier)
-	if _, ok := p.host.Package(name); ok || baselineModule(specifier) || p.carries(name) {
+	if baselineModule(specifier) || p.carries(name) || p.host.Provides(name) {
 		return Finding{}, false
 	}
 	if removal, ok := p.host.Removed(specifier); ok {

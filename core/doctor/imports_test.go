@@ -15,21 +15,6 @@ import (
 
 type sources map[string]string
 
-func (s sources) write(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, text := range s {
-		file := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
-}
-
 func scriptManifest(client string) string {
 	return `{"name": "p", "version": "1.0.0", "files": ["lib", "p.yml"], "exports": {".": "./lib/index.js", "./client": "./lib/client.js"},
 		"dsh": {"bundle": {"patch": "p.yml"}` + client + `}}`
@@ -39,6 +24,13 @@ func clientRequiring(specifier string) sources {
 	return sources{
 		"package.json":  scriptManifest(`, "client": {"platform": "web"}`),
 		"lib/client.js": `window.__ModuleLoader__.load({id: "p", factory: (require) => { require("` + specifier + `") }})`,
+	}
+}
+
+func subpathRow(exports string) sources {
+	return sources{
+		"package.json": `{"name": "p", "exports": {` + exports + `}, "dsh": {"bundle": {"patch": "p.yml"}}}`,
+		"p.yml":        "[{insert: [{id: p, name: p/tools}]}]", "lib/tools.js": "",
 	}
 }
 
@@ -56,7 +48,7 @@ func hostWithSettings(t *testing.T) *host.Host {
 		files[scope+bundle+"/package.json"] = `{"dsh": {"bundle": {"patch": "p.yml"}}}`
 		files[scope+bundle+"/p.yml"] = `[{insert: [{id: ` + bundle + `, name: "@deepseek-ai/dsh-settings"}]}]`
 	}
-	dsh, err := host.Find(host.Options{Dir: files.write(t)})
+	dsh, err := host.Find(host.Options{Dir: packageFolder(t, files)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +57,7 @@ func hostWithSettings(t *testing.T) *host.Host {
 
 func TestImportsAndCode(t *testing.T) {
 	installed, old, later := hostWithSettings(t), &host.Host{Version: "0.1.1-rc.2"}, &host.Host{Version: "0.1.2-rc.1"}
-	entry := func(text string) sources { return sources{"lib/index.js": text} }
+	entry := func(text string) sources { return sources{"lib/index.js": text + "\nexport function apply() {}"} }
 	lost := entry(`import {settingsNamespace} from "@deepseek-ai/dsh-settings"`)
 	listed := sources{"lib/client.js": "", "package.json": scriptManifest(`, "client": {"platform": "web", "inject": ["@deepseek-ai/dsh-client-runtime"]}`)}
 	for name, c := range map[string]struct {
@@ -75,39 +67,48 @@ func TestImportsAndCode(t *testing.T) {
 		want  Status
 		says  string
 	}{
-		"outside files":     {"imports", old, sources{"lib/index.js": "\nimport '../fill.js'", "fill.js": ""}, Danger, `lib/index.js:2 the imported file fill.js would not be installed, because "files"`},
-		"inside files":      {"imports", old, sources{"lib/index.js": "import './fill.js'; import 'fs'", "lib/fill.js": "import './index.js'"}, OK, ""},
-		"missing chunk":     {"imports", old, sources{"lib/index.js": "import './a.js'", "lib/a.js": "import './chunk.js'"}, Danger, "lib/a.js:1 the imported file lib/chunk.js"},
-		"behind import()":   {"imports", old, sources{"lib/index.js": "import('./a.js')", "lib/a.js": "import './chunk.js'"}, Warn, "lib/chunk.js"},
-		"no extension":      {"imports", old, sources{"lib/index.js": "import './a'", "lib/a.js": ""}, Danger, "adds no extension"},
-		"own name":          {"imports", old, sources{"lib/index.js": "import {b} from './a.js'", "lib/a.js": "export let a"}, Danger, "lib/a.js does not export b"},
-		"leaves":            {"imports", old, entry("import '../../x.js'"), Danger, "leaves the package"},
-		"syntax":            {"imports", old, entry("\nexport const = 1"), Danger, "lib/index.js:2 lib/index.js does not parse"},
-		"too deep":          {"imports", old, entry(strings.Repeat("[", 2000)), Skip, "1000 levels"},
-		"removed name":      {"imports", later, lost, Danger, "removed settingsNamespace"},
-		"before removal":    {"imports", old, lost, Skip, "known removals"},
-		"absent name":       {"imports", installed, lost, Danger, "does not export settingsNamespace"},
-		"re-exported name":  {"imports", installed, entry(`import S, {kept} from "@deepseek-ai/dsh-settings"`), OK, ""},
-		"host subpath":      {"imports", installed, entry(`import "@deepseek-ai/dsh-settings/more.js"`), Danger, `"./more.js"`},
-		"undeclared":        {"imports", installed, entry(`import "left-pad"`), Danger, "neither a dependency"},
-		"optional":          {"imports", installed, entry(`try { await import("left-pad") } catch {}`), OK, ""},
-		"row subpath":       {"artifacts", old, sources{"p.yml": "[{insert: [{id: p, name: p/tools}]}]"}, Danger, "p/tools"},
-		"removed client":    {"imports", later, clientRequiring("@deepseek-ai/dsh-client-runtime/client"), Danger, "removed @deepseek-ai/dsh-client-runtime"},
-		"baseline client":   {"imports", later, clientRequiring("react"), OK, ""},
-		"unbundled client":  {"imports", later, clientRequiring("zod"), Danger, "cannot supply zod"},
-		"client.inject":     {"imports", later, listed, Danger, "package.json:2 dsh 0.1.2-alpha.1 removed"},
-		"client.inject old": {"imports", old, listed, OK, ""},
-		"removed service":   {"imports", later, entry(`export const inject = ["apiProxy"]`), Danger, "never starts"},
-		"absent service":    {"imports", installed, entry(`export const inject = ["storage"]`), Warn, "provides the service storage"},
-		"present services":  {"imports", installed, entry(`export const inject = ["settings", "own"]; c.provide("own")`), OK, ""},
-		"network":           {"code", old, sources{"lib/index.js": "import './a.js'", "lib/a.js": "\n\nfetch(u)"}, Warn, "lib/a.js:3 uses the network"},
-		"never loaded":      {"code", old, sources{"lib/build.js": "eval(a)"}, OK, ""},
-		"unread code":       {"code", old, entry("}"), Skip, "could not be read"},
+		"outside files":         {"imports", old, sources{"lib/index.js": "\nimport '../fill.js'", "fill.js": ""}, Danger, `lib/index.js:2 the imported file fill.js would not be installed, because "files"`},
+		"inside files":          {"imports", old, sources{"lib/index.js": "import './fill.js'; import 'fs'; export default {}", "lib/fill.js": "import './index.js'"}, OK, ""},
+		"missing chunk":         {"imports", old, sources{"lib/index.js": "import './a.js'", "lib/a.js": "import './chunk.js'"}, Danger, "lib/a.js:1 the imported file lib/chunk.js"},
+		"behind import()":       {"imports", old, sources{"lib/index.js": "import('./a.js'); export default {}", "lib/a.js": "import './chunk.js'"}, Warn, "lib/chunk.js"},
+		"no extension":          {"imports", old, sources{"lib/index.js": "import './a'", "lib/a.js": ""}, Danger, "adds no extension"},
+		"own name":              {"imports", old, sources{"lib/index.js": "import {b} from './a.js'", "lib/a.js": "export let a"}, Danger, "lib/a.js does not export b"},
+		"leaves":                {"imports", old, entry("import '../../x.js'"), Danger, "leaves the package"},
+		"syntax":                {"imports", old, entry("\nexport const = 1"), Danger, "lib/index.js:2 lib/index.js does not parse"},
+		"too deep":              {"imports", old, entry(strings.Repeat("[", 2000)), Skip, "1000 levels"},
+		"removed name":          {"imports", later, lost, Danger, "removed settingsNamespace"},
+		"before removal":        {"imports", old, lost, Skip, "known removals"},
+		"absent name":           {"imports", installed, lost, Danger, "does not export settingsNamespace"},
+		"re-exported name":      {"imports", installed, entry(`import S, {kept} from "@deepseek-ai/dsh-settings"`), OK, ""},
+		"host subpath":          {"imports", installed, entry(`import "@deepseek-ai/dsh-settings/more.js"`), Danger, `"./more.js"`},
+		"undeclared":            {"imports", installed, entry(`import "left-pad"`), Danger, "neither a dependency"},
+		"optional":              {"imports", installed, entry(`try { await import("left-pad") } catch {}`), OK, ""},
+		"row subpath":           {"artifacts", old, sources{"p.yml": "[{insert: [{id: p, name: p/tools}]}]"}, Danger, "p/tools"},
+		"row subpath, mended":   {"artifacts", old, subpathRow(`".": "./lib/index.js", "./tools": "./lib/index.js"`), OK, ""},
+		"row subpath, pattern":  {"artifacts", old, subpathRow(`"./t*": "./lib/t*.js"`), OK, ""},
+		"row subpath, no file":  {"artifacts", old, subpathRow(`"./tools": "./lib/gone.js"`), Danger, "lib/gone.js"},
+		"row of the host":       {"patch", installed, sources{"p.yml": `[{insert: [{id: p, name: "@deepseek-ai/dsh-settings"}]}]`}, OK, ""},
+		"row of a host subpath": {"patch", installed, sources{"p.yml": `[{insert: [{id: p, name: "@deepseek-ai/dsh-settings/more.js"}]}]`}, Danger, "does not export"},
+		"no plugin":             {"imports", old, sources{"lib/index.js": "export let a"}, Danger, "neither apply"},
+		"plugin from elsewhere": {"imports", old, sources{"lib/index.js": "export * from './a.js'", "lib/a.js": "export let apply"}, OK, ""},
+		"nearest type":          {"imports", old, sources{"lib/index.js": "export let apply", "lib/package.json": `{"type": "commonjs"}`}, Danger, "as CommonJS"},
+		"dependency's password": {"dependencies", old, sources{"package.json": `{"dependencies": {"a": "git+https://u:pw@localhost/a"}}`}, Warn, `"git+https://localhost/a"`},
+		"removed client":        {"imports", later, clientRequiring("@deepseek-ai/dsh-client-runtime/client"), Danger, "removed @deepseek-ai/dsh-client-runtime"},
+		"baseline client":       {"imports", later, clientRequiring("react"), OK, ""},
+		"unbundled client":      {"imports", later, clientRequiring("zod"), Danger, "cannot supply zod"},
+		"client.inject":         {"imports", later, listed, Danger, "package.json:2 dsh 0.1.2-alpha.1 removed"},
+		"client.inject old":     {"imports", old, listed, OK, ""},
+		"removed service":       {"imports", later, entry(`export const inject = ["apiProxy"]`), Danger, "never starts"},
+		"absent service":        {"imports", installed, entry(`export const inject = ["storage"]`), Warn, "provides the service storage"},
+		"present services":      {"imports", installed, entry(`export const inject = ["settings", "own"]; c.provide("own")`), OK, ""},
+		"network":               {"code", old, sources{"lib/index.js": "import './a.js'", "lib/a.js": "\n\nfetch(u)"}, Warn, "lib/a.js:3 uses the network"},
+		"never loaded":          {"code", old, sources{"lib/build.js": "eval(a)"}, OK, ""},
+		"unread code":           {"code", old, entry("}"), Skip, "could not be read"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := sources{"package.json": scriptManifest(""), "p.yml": "[{insert: [{id: p, name: p}]}]", "lib/index.js": ""}
 			maps.Copy(files, c.files)
-			dir := files.write(t)
+			dir := packageFolder(t, files)
 			report, err := Examine(t.Context(), []string{dir}, c.dsh, source.Options{Dir: dir})
 			if err != nil {
 				t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"dshkit/core/doctor/host"
+	"dshkit/core/doctor/node"
 	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"
 )
@@ -66,7 +67,6 @@ func (p *plugin) judgeRow(row patch.Row) []Finding {
 		return []Finding{rowFinding(row, status, fmt.Sprintf(format, args...), fix)}
 	}
 	name := row.Package()
-	_, provided := p.host.Package(name)
 	removal, removed := p.host.Removed(row.Name)
 	switch {
 	case row.Name == "":
@@ -77,12 +77,14 @@ func (p *plugin) judgeRow(row patch.Row) []Finding {
 		}
 		return report(status, "name the package, or a subpath that it exports: '"+p.name+"'",
 			"early versions of dsh look for %s in the profile, not in the plugin", row.Name)
-	case name == "" || name == p.name || p.brings(name) || provided && !removed:
+	case name == "" || name == p.name || p.brings(name):
 		return nil
 	case removed:
 		return report(status, "name "+cmp.Or(removal.Instead, "another module, or delete the row"),
 			"a row names %s, which dsh %s removed", row.Name, removal.Since)
-	case !p.host.Installed() && strings.HasPrefix(name, "@deepseek-ai/"):
+	case p.host.Provides(name):
+		return hostRowFindings(p.host, row, status)
+	case !p.host.Installed() && strings.HasPrefix(name, hostScope):
 		return report(Skip, seeInstallation, "cannot tell whether dsh has %s", name)
 	case p.Kind == source.KindInstalled:
 		return nil // its profile tells
@@ -91,6 +93,20 @@ func (p *plugin) judgeRow(row patch.Row) []Finding {
 	}
 	return report(status, "name '"+p.name+"', or add "+name+" to dependencies",
 		"a row names %s, which is not this package, a dependency of it or a part of dsh", name)
+}
+
+// hostRowFindings asks whether a package of dsh exports the subpath that a row names.
+func hostRowFindings(h *host.Host, row patch.Row, status Status) []Finding {
+	name, subpath := node.Split(row.Name)
+	pkg, err := h.Modules().Package(name)
+	if err != nil {
+		return []Finding{rowFinding(row, Skip, "dsh's "+name+" could not be read: "+err.Error(), "install dsh again")}
+	}
+	if _, err := pkg.Export(subpath, node.Import); err != nil {
+		return []Finding{rowFinding(row, status, fmt.Sprintf("a row names %s, which dsh %s does not export", row.Name, h.Version),
+			`name a subpath that the "exports" of `+name+" lists, or delete the row")}
+	}
+	return nil
 }
 
 const seeInstallation = "pass --dsh-dir, or --dsh-version with --fetch-host"

@@ -95,10 +95,9 @@ func (p *profile) examineMembers() {
 }
 
 func (p *profile) examine(m *member) {
-	_, provided := p.host.Package(m.name)
 	_, removed := p.host.Removed(m.name)
 	likelyProvided := !p.host.Installed() && host.TracksVersion(m.name) && !removed && !p.has(m.name)
-	if m.builtIn = m.listed && (provided || likelyProvided); m.builtIn {
+	if m.builtIn = m.listed && (likelyProvided || p.host.Provides(m.name)); m.builtIn {
 		m.patches = p.host.Bundle(m.name)
 		return
 	}

@@ -40,9 +40,13 @@ func (p *profile) checkLayers() []Finding {
 		}
 	}
 	for _, row := range layered.rows {
-		if slices.Contains(added, row.Patch) && row.Disabled != patch.Computed && p.lacks(row) {
+		switch name := row.Package(); {
+		case !slices.Contains(added, row.Patch) || row.Disabled == patch.Computed:
+		case p.lacks(row):
 			findings = append(findings, rowFinding(row, Danger, "a row names "+row.Name+", which is in neither the profile nor dsh",
-				"run "+p.command("add %s", row.Package())+", or delete the row"))
+				"run "+p.command("add %s", name)+", or delete the row"))
+		case slices.Contains(own, row.Patch) && name != "" && !p.has(name) && p.host.Provides(name): // a plugin's rows are in its own check
+			findings = append(findings, hostRowFindings(p.host, row, Danger)...)
 		}
 	}
 	if !complete && slices.ContainsFunc(added, func(p *patch.Patch) bool { return len(p.Entries) > 0 }) {
@@ -53,10 +57,9 @@ func (p *profile) checkLayers() []Finding {
 
 func (p *profile) lacks(row patch.Row) bool {
 	name := row.Package()
-	_, provided := p.host.Package(name)
 	_, removed := p.host.Removed(row.Name)
-	unknown := !p.host.Installed() && strings.HasPrefix(name, "@deepseek-ai/") && !removed
-	return name != "" && !provided && !unknown && !p.has(name)
+	unknown := !p.host.Installed() && strings.HasPrefix(name, hostScope) && !removed
+	return name != "" && !unknown && !p.has(name) && !p.host.Provides(name)
 }
 
 // The user's patches, from the profile's folder.

@@ -33,6 +33,7 @@ func healthyHome(t *testing.T, changes map[string]string) string {
 		scope + "dsh/package.json": `{"name": "@deepseek-ai/dsh", "version": "0.1.1-rc.2", "dependencies": {"@deepseek-ai/dsh-base": "*",
 			"@deepseek-ai/dsh-web-app": "*", "@deepseek-ai/dsh-headless": "*", "@deepseek-ai/dsh-tools": "*"}}`,
 		scope + "dsh-tools/package.json":    "{}",
+		scope + "dsh-tools/index.js":        "",
 		scope + "dsh-base/package.json":     bundle,
 		scope + "dsh-base/p.yml":            "- insert: [{id: approval, name: a}, {id: sandbox-policy, name: b}, {id: bash-sandbox, name: c}]",
 		scope + "dsh-web-app/package.json":  bundle,

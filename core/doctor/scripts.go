@@ -8,13 +8,17 @@ import (
 	"dshkit/core/doctor/source"
 )
 
-// checkScripts only warns: pnpm stops at a script, but the user can allow it.
+// checkScripts is Danger where every pnpm refuses the target as given. A folder may yet be linked, or published built.
 func checkScripts(p *plugin) (findings []Finding) {
 	const allow = "list the package under allowBuilds in the profile's pnpm-workspace.yaml, by the key that pnpm prints"
+	refused := Warn
+	if p.Kind == source.KindGit {
+		refused = Danger
+	}
 	for _, script := range p.buildScripts() {
-		findings = append(findings, script.finding(Warn,
+		findings = append(findings, script.finding(refused,
 			fmt.Sprintf("pnpm refuses to install it from git until its %s script may run: %s", script.key, script.text),
-			"install a built package from a registry; or read the script, then "+allow))
+			"install a built package from a registry; or read the script, then "+allow+" (in pnpm 11, "+p.name+"@URL#COMMIT: true)"))
 	}
 	for _, script := range p.installScripts() {
 		findings = append(findings, script.finding(Warn,

@@ -122,30 +122,39 @@ func open(source string, folders ...string) *Host {
 }
 
 func installedAt(root string) provider {
-	folders := sync.OnceValue(func() map[string]string { return closure(root) })
-	return func(name string) (fs.FS, bool) {
-		if folders()[name] == "" {
-			return nil, false
-		}
-		return os.DirFS(folders()[name]), true
-	}
+	return (&closure{found: map[string]string{Name: root}, queue: []string{root}}).files
 }
 
-// closure finds all that dsh depends on as dsh does: breadth first, and the first hit wins.
-func closure(root string) map[string]string {
-	found := map[string]string{Name: root}
-	for queue := []string{root}; len(queue) > 0; queue = queue[1:] {
-		m := readManifest(queue[0])
-		for _, name := range append(slices.Sorted(maps.Keys(m.Dependencies)), slices.Sorted(maps.Keys(m.Peers))...) {
-			if found[name] != "" {
-				continue
-			}
-			if dir := lookUp(queue[0], name); dir != "" {
-				found[name], queue = dir, append(queue, dir)
-			}
+// A closure finds what dsh depends on as dsh does: breadth first, and the first hit wins.
+// It goes only as far as it is asked to, since the whole is hundreds of manifests.
+type closure struct {
+	mu    sync.Mutex
+	found map[string]string // the folder of each name
+	queue []string          // folders whose manifests are unread
+}
+
+func (c *closure) files(name string) (fs.FS, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for ; c.found[name] == ""; c.queue = c.queue[1:] {
+		if len(c.queue) == 0 {
+			return nil, false
+		}
+		c.addNeedsOf(c.queue[0])
+	}
+	return os.DirFS(c.found[name]), true
+}
+
+func (c *closure) addNeedsOf(folder string) {
+	m := readManifest(folder)
+	for _, name := range append(slices.Sorted(maps.Keys(m.Dependencies)), slices.Sorted(maps.Keys(m.Peers))...) {
+		if c.found[name] != "" {
+			continue
+		}
+		if dir := lookUp(folder, name); dir != "" {
+			c.found[name], c.queue = dir, append(c.queue, dir)
 		}
 	}
-	return found
 }
 
 func lookUp(from, name string) string {

@@ -38,6 +38,12 @@ func (h *Host) Package(name string) (fs.FS, bool) {
 	return h.packages(name)
 }
 
+// Provides reports whether the installation has a package.
+func (h *Host) Provides(name string) bool {
+	_, found := h.Package(name)
+	return found
+}
+
 // TracksVersion reports whether a package shares dsh's version, and so counts at the gate.
 func TracksVersion(name string) bool { return name == Name || strings.HasPrefix(name, Name+"-") }
 

@@ -28,6 +28,7 @@ type Package struct {
 
 type manifest struct {
 	Name    target `json:"name"`
+	Type    target `json:"type"`
 	Main    target `json:"main"`
 	Exports target `json:"exports"`
 	Imports target `json:"imports"`
@@ -67,6 +68,31 @@ func (p *Package) Script(file string) (*script.File, error) {
 		parsed, err := script.Parse(f)
 		return parsed, errors.Join(err, f.Close())
 	})
+}
+
+// Format is the kind of module that Node takes a script for. If it is empty, Node goes by the syntax.
+type Format string
+
+// The formats, as "type" names them.
+const (
+	ESModule Format = "module"
+	CommonJS Format = "commonjs"
+)
+
+// Format goes by a file's extension, and then by the nearest package.json.
+func (p *Package) Format(file string) Format {
+	switch path.Ext(file) {
+	case ".mjs":
+		return ESModule
+	case ".cjs":
+		return CommonJS
+	}
+	for dir := path.Dir(file); dir != path.Dir(dir); dir = path.Dir(dir) {
+		if m, err := readManifest(p.files, dir); err == nil {
+			return Format(m.Type.text)
+		}
+	}
+	return Format(p.manifest.Type.text)
 }
 
 // IsScript reports whether Node reads the file as JavaScript.

@@ -1,6 +1,8 @@
 package script
 
 import (
+	"bytes"
+
 	"github.com/tdewolff/parse/v2/js"
 )
 
@@ -60,8 +62,10 @@ func (s *scan) read(tree *js.AST) {
 }
 
 func (s *scan) request(specifier []byte, form Form, at place) Import {
+	after := bytes.TrimSpace(bytes.TrimPrefix(s.from(specifier), specifier)) // the tree does not say
 	return Import{
-		Specifier: unquote(specifier), Line: s.line(specifier), Form: form,
+		Attributes: form == Static && (bytes.HasPrefix(after, []byte("with")) || bytes.HasPrefix(after, []byte("/"))),
+		Specifier:  unquote(specifier), Line: s.line(specifier), Form: form,
 		Eager: form != Dynamic && !at.lazy && !at.caught, Caught: at.caught,
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,13 +60,14 @@ const (
 
 // Import is a request for a module whose name is written out.
 type Import struct {
-	Specifier string
-	Line      int
-	Form      Form
-	Names     []Name // exports that must exist, "default" among them
-	Star      bool   // export * from
-	Eager     bool   // loading the file always runs it, and nothing catches its failure
-	Caught    bool   // the code handles its failure
+	Specifier  string
+	Line       int
+	Form       Form
+	Names      []Name // exports that must exist, "default" among them
+	Star       bool   // export * from
+	Attributes bool   // a statement has `with {…}`, or a comment where that would be
+	Eager      bool   // loading the file always runs it, and nothing catches its failure
+	Caught     bool   // the code handles its failure
 }
 
 // SyntaxError is a file that is not JavaScript.
@@ -79,6 +81,11 @@ func (e *SyntaxError) Error() string { return e.Message }
 // Parse reads a module or a classic script.
 func Parse(r io.Reader) (*File, error) {
 	var buffer bytes.Buffer
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			buffer.Grow(int(min(info.Size(), maxBytes)) + bytes.MinRead)
+		}
+	}
 	if _, err := buffer.ReadFrom(io.LimitReader(r, maxBytes+1)); err != nil {
 		return nil, err
 	}
@@ -145,10 +152,10 @@ type source struct {
 
 func newSource(text []byte) source {
 	s := source{text: text}
-	for i, c := range text {
-		if c == '\n' {
-			s.breaks = append(s.breaks, i)
-		}
+	end := 0
+	for line := range bytes.Lines(text) {
+		end += len(line)
+		s.breaks = append(s.breaks, end-1)
 	}
 	return s
 }
