@@ -138,5 +138,5 @@ func (p *protector) fingerprint(name string) string {
 	defer file.Close()
 	sum := sha256.New()
 	_, err = io.Copy(sum, file)
-	return fmt.Sprint(link, info.Mode()&0o100, sum.Sum(nil), err)
+	return fmt.Sprintf("%s %v %x %v", link, info.Mode()&0o100, sum.Sum(nil), err)
 }
