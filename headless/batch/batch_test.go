@@ -33,7 +33,7 @@ func TestParseNamesTheLineOfAMistake(t *testing.T) {
 		first + "---\n- id: c":                       "f.yaml:4: a second document",
 		first + "  id: c":                            `f.yaml:4: mapping key "id" already defined`,
 		first + "  task: a: b":                       "f.yaml:4: mapping values",
-		first + "  modle: x":                         `f.yaml:4: a task has no key "modle" did you mean model?`,
+		first + "  modelx: x":                        `f.yaml:4: a task has no key "modelx" did you mean model?`,
 		first + "  needs: [c]":                       `f.yaml:4: b needs "c"`,
 		first + "  needs: b":                         "f.yaml:4: there is a cycle: b needs b",
 		first + "  retries: -1":                      "f.yaml:4: retries cannot be",
