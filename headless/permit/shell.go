@@ -68,7 +68,7 @@ func spell(parts []syntax.WordPart, quoted bool) string {
 func unescape(text string, quoted bool) string {
 	var plain strings.Builder
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' && i+1 < len(text) && (!quoted || strings.Contains("$`\"\\", text[i+1:i+2])) {
+		if text[i] == '\\' && i+1 < len(text) && (!quoted || strings.ContainsAny(text[i+1:i+2], "$`\"\\")) {
 			i++
 		}
 		plain.WriteByte(text[i])
