@@ -26,6 +26,7 @@ func TestParseNamesTheLineOfAMistake(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                           "f.yaml:1: there are no tasks",
 		"tasks: []":                                  "f.yaml:1: this is not a list",
+		"- id: a\r  verify: ! x":                     "f.yaml:2: YAML takes the !",
 		"- just text":                                "f.yaml:1: a task must have keys",
 		"- task: x":                                  "f.yaml:1: this task has no id",
 		"- id: a.b":                                  `f.yaml:1: "a.b" cannot be an id`,

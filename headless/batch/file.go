@@ -101,7 +101,7 @@ func listIn(file string, data []byte) ([]*yaml.Node, error) {
 		return nil, core.Errorf(core.TooLarge, "%s has more than %d tasks", file, maxTasks).WithHint("split it")
 	}
 	var lines [][]rune
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
 		lines = append(lines, []rune(line))
 	}
 	return list.Content, refuseTags(file, list, lines)
