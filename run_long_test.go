@@ -219,3 +219,14 @@ func TestNoNetwork(t *testing.T) {
 	r.run(0, "Connect.", "--no-network")
 	r.contains(r.toolResults()[0], "cut off")
 }
+
+func TestRulesHoldForMCPTools(t *testing.T) {
+	r := newRig(t, step(db("save", "text")), done)
+	config := r.workshop(0)
+	r.contains(r.run(2, "Save.", config, "--deny", "mcp__db__svae").Get("error.message").Str, "matches no tool")
+	result := r.run(0, "Save.", config, "--tools", "mcp__db__save,mcp__db__long", "--deny", "*__save")
+	r.equal("offered", r.server.Requests()[0].Tools, []string{"mcp__db__long"})
+	r.equal("denied", result.Get("denied.#.tool").Raw, `["mcp__db__save"]`)
+	r.equal("change", result.Get("change").Raw, "null")
+	r.checkAtRest()
+}
