@@ -119,6 +119,23 @@ func TestBatchRetriesWhatCanPass(t *testing.T) {
 	r.batch(0).has("tasks.0.earlier.#.error.code", `["server"]`).has("tasks.0.result.answer", `"Done."`)
 }
 
+func TestBatchDoesNotRetryOverAChangedProtectedFile(t *testing.T) {
+	r := newBatchRig(t, "- {id: a, task: work, retries: 1, protect: '*_test.sh'}")
+	r.write("a_test.sh", "exit 1")
+	var asked atomic.Int32
+	r.serve(func(llmtest.Received) llmtest.Turn {
+		switch n := asked.Add(1); {
+		case n == 1:
+			return llmtest.Turn{Calls: []llmtest.Call{{Name: "bash", Arguments: `{"command":"echo true > a_test.sh"}`}}}
+		case n <= 7: // as often as one run tries
+			return llmtest.Turn{Status: 503, RetryAfter: "0"}
+		}
+		return done
+	})
+	r.batch(5).has("tasks.0.status", `"failed"`)
+	r.equal("requests", len(r.server.Requests()), 7)
+}
+
 func TestBatchLimitsHoldForAllTasks(t *testing.T) {
 	r := newBatchRig(t, "- {id: a, task: <<costly>>}\n- {id: b, task: <<cheap>>, max-cost: 1000CNY}")
 	p := r.batch(6, "--max-cost", "1CNY").has("tasks.#.status", `["completed","limit"]`)

@@ -172,6 +172,7 @@ func (p *batchPlan) check(task *batch.Task) error {
 			task.Folders = append(task.Folders, in.dir)
 		}
 	}
+	task.Protect = plan.task.Spec.Proof.Protect
 	p.budgets[task.ID] = p.newBudget(plan.settings.MaxCost, p.budget)
 	return p.claimOutputs(in, task)
 }

@@ -60,7 +60,7 @@ func (p *protector) check(ctx context.Context) (agent.Finding, error) {
 func (p *protector) warnOfIdleGlobs() {
 	names := slices.Collect(maps.Keys(p.first))
 	for _, glob := range p.task.Spec.Proof.Protect {
-		if !slices.ContainsFunc(names, func(name string) bool { return covers(glob, name) }) {
+		if !slices.ContainsFunc(names, func(name string) bool { return Protects(glob, name) }) {
 			p.task.Emit(agent.Warned{Message: fmt.Sprintf("--protect %s matches no file yet", glob)})
 		}
 	}
@@ -78,7 +78,7 @@ func (p *protector) look(ctx context.Context) (map[string]string, error) {
 			return nil, err
 		}
 		for _, name := range slices.Concat(all, ignored) {
-			if !covers(glob, name) || p.isByproduct(name) {
+			if !Protects(glob, name) || p.isByproduct(name) {
 				continue
 			}
 			if found[name] = p.first[name]; found[name] == "" {
@@ -102,9 +102,9 @@ func (p *protector) namedIgnored(ctx context.Context, glob string) ([]string, er
 	return nil, nil
 }
 
-// covers reports whether glob matches a file or a folder above it.
-func covers(glob, name string) bool {
-	for ; name != "."; name = path.Dir(name) {
+// Protects reports whether glob matches a file or a folder above it.
+func Protects(glob, name string) bool {
+	for ; name != path.Dir(name); name = path.Dir(name) {
 		if tools.MatchesGlob(glob, name) {
 			return true
 		}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"dshkit/core"
@@ -35,6 +36,19 @@ type Client struct {
 	encoder  encoder
 }
 
+// connections are shared by all clients, or a batch would leave one open for every task that it has run.
+var connections = sync.OnceValue(func() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DisableCompression:  true, // a compressor would hold keep-alives back
+		TLSHandshakeTimeout: DefaultIdleTimeout,
+		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost: 64,
+		// Without pings, retries would go down the same dead connection.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	}
+})
+
 // NewClient returns a client that connects on its first request.
 func NewClient(endpoint Endpoint) *Client {
 	target, protocol, err := endpoint.resolve()
@@ -45,14 +59,7 @@ func NewClient(endpoint Endpoint) *Client {
 	c.http = &http.Client{
 		// A redirect would take the key and the conversation to a host that nobody named.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DisableCompression:  true, // a compressor would hold keep-alives back
-			TLSHandshakeTimeout: c.idle,
-			IdleConnTimeout:     90 * time.Second,
-			// Without pings, retries would go down the same dead connection.
-			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		},
+		Transport:     connections(),
 	}
 	return c
 }
