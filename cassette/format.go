@@ -64,7 +64,11 @@ type runEntry struct {
 	MaxSteps      int                `json:"maxSteps"`
 	TimeoutMs     int64              `json:"timeoutMs"`
 	ReadOnly      bool               `json:"readOnly,omitzero"`
+	NoNetwork     bool               `json:"noNetwork,omitzero"`
+	Only          []string           `json:"only,omitempty"` // the values of --tools
+	Deny          []string           `json:"deny,omitempty"`
 	Gated         bool               `json:"gated,omitzero"`
+	Worktree      bool               `json:"worktree,omitzero"` // it had a checkout of its own, in which it could commit
 	Proof         agent.Proof        `json:"proof,omitzero"`
 	ByOrder       bool               `json:"byOrder,omitzero"` // as if played with --match order
 	Effects       effectsKnown       `json:"effects,omitempty"`

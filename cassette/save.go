@@ -64,7 +64,8 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Skills:    spec.Skills, Plan: spec.Plan, VisionModel: spec.VisionModel,
 		Model: spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
-		ReadOnly: t.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, ByOrder: t.byOrder, Effects: t.effects,
+		ReadOnly: t.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, Worktree: t.task.Worktree != nil, ByOrder: t.byOrder, Effects: t.effects,
+		NoNetwork: t.task.Grant.NoNetwork, Only: t.task.Grant.Tools, Deny: mapTexts(t.task.Grant.Deny, places.Hide),
 	}
 	entry.Tools = mapSpecs(t.mcpTools, places.Hide)
 	entry.Proof = places.hideProof(spec.Proof)

@@ -54,6 +54,9 @@ func newStage(ctx context.Context, task agent.Task, cassette *Cassette, live Liv
 		return nil, err
 	}
 	task.Temp = filepath.Join(s.scratch, "tmp")
+	if slices.ContainsFunc(cassette.Runs, func(run *Run) bool { return run.start.Worktree }) {
+		task.Worktree = &agent.Worktree{Path: task.Copy.Root} // the copy's git directory is its own too
+	}
 	task.Changes = task.Copy.Scratch().Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
 	s.task = task
 	for _, run := range cassette.Runs {

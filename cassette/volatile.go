@@ -68,6 +68,8 @@ var shellMasks = sync.OnceValue(func() masks {
 		// ls -l, as far as the name
 		{`^[-dl][-rwxsStT]{9}\S* +\d+ \S+ +\S+ +\d+ (?:\S+ +\d+ +[\d:]+|[\d-]+ [\d:]+) `, "… "},
 		{`^total \d+\n… `, "… "},
+		// git commit, whose branch and id are new each time
+		{`^\[[^\]\n]+ [0-9a-f]{7,}\] `, "[…] "},
 		// temporary paths and memory addresses
 		{`(^|[^\w./}-])(?:\{\{tmp\}\}|/tmp|(?:/private)?/var/folders)/[^\s"':,)]*`, "$1…"},
 		{`\b0x[0-9a-f]{9,12}\b`, "0x…"},
