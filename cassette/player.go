@@ -94,7 +94,19 @@ func (r *Run) limiting(task agent.Task) agent.Task {
 	if r.start.ReadOnly {
 		task.Grant.Permission = core.ReadOnly
 	}
+	task.Grant.NoNetwork = task.Grant.NoNetwork || r.start.NoNetwork
+	task.Grant.Deny = slices.Concat(task.Grant.Deny, mapTexts(r.start.Deny, PlacesOf(task).Expand))
+	if len(task.Grant.Tools) == 0 {
+		task.Grant.Tools = r.start.Only
+	}
 	return task
+}
+
+func mapTexts(texts []string, replace func(string) string) (mapped []string) {
+	for _, text := range texts {
+		mapped = append(mapped, replace(text))
+	}
+	return mapped
 }
 
 func (p *player) lane(name string) *lane {
