@@ -204,3 +204,11 @@ func TestBatchRecordsAndReplays(t *testing.T) {
 		r.equal("made", r.read("made"), "one\n")
 	}
 }
+
+func TestBatchTasksWithOneLockTakeTurns(t *testing.T) {
+	r := newBatchRig(t, `
+- {id: a, task: <<$ sleep 0.2>>, lock: db, permission-mode: read-only}
+- {id: b, task: <<$ sleep 0.2>>, lock: db, permission-mode: read-only}
+`)
+	r.batch(0).has("tasks.#.status", `["completed","completed"]`)
+}

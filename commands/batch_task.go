@@ -173,6 +173,7 @@ func (p *batchPlan) check(task *batch.Task) error {
 		}
 	}
 	task.Protect = plan.task.Spec.Proof.Protect
+	task.Lock = in.flags.String("lock")
 	p.budgets[task.ID] = p.newBudget(plan.settings.MaxCost, p.budget)
 	return p.claimOutputs(in, task)
 }

@@ -77,6 +77,7 @@ func TestTasksWaitForTheirNeedsAndTheirFolders(t *testing.T) {
 		want := map[string]agent.Status{}
 		for i := range rapid.IntRange(0, 8).Draw(t, "tasks") {
 			task := &Task{ID: fmt.Sprint(i), Folders: rapid.SliceOfN(rapid.SampledFrom([]string{"/a/", "/a/b/", "/ab/"}), 0, 1).Draw(t, "folders")}
+			task.Lock = rapid.SampledFrom([]string{"", "db", "site"}).Draw(t, "lock")
 			want[task.ID] = rapid.SampledFrom([]agent.Status{agent.Completed, agent.Failed}).Draw(t, "status")
 			for _, earlier := range tasks {
 				if rapid.IntRange(0, 3).Draw(t, "needs") == 3 {
@@ -119,7 +120,7 @@ func (w *watcher) attempt(_ context.Context, task *Task) (jsontext.Value, error)
 	early := slices.ContainsFunc(task.Needs, func(need *Task) bool { return !slices.Contains(w.ended, need.ID) })
 	clashes := slices.ContainsFunc(w.running, func(other *Task) bool {
 		a, b := strings.Join(task.Folders, ""), strings.Join(other.Folders, "")
-		return a != "" && b != "" && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
+		return task.Lock != "" && task.Lock == other.Lock || a != "" && b != "" && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
 	})
 	if early || clashes || len(w.running) == w.jobs {
 		w.faults = append(w.faults, task.ID)

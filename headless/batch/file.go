@@ -44,6 +44,8 @@ type Task struct {
 
 	// Folders are those that it can write to, as absolute paths without links. The caller fills them in.
 	Folders []string
+	// Lock names the lock that its run takes, if any. The caller fills it in.
+	Lock string
 	// Protect holds the globs of the files that it must leave as they are. The caller fills these in too.
 	Protect []string
 

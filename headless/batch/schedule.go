@@ -111,7 +111,7 @@ func (s *schedule) begin(ctx context.Context, task *Task) bool {
 			return true
 		}
 	}
-	if slices.ContainsFunc(s.running, task.sharesFolder) {
+	if slices.ContainsFunc(s.running, task.excludes) {
 		return false
 	}
 	s.running = append(s.running, task)
@@ -119,7 +119,11 @@ func (s *schedule) begin(ctx context.Context, task *Task) bool {
 	return true
 }
 
-func (t *Task) sharesFolder(other *Task) bool {
+// excludes reports whether two tasks must take turns, for a lock or a folder.
+func (t *Task) excludes(other *Task) bool {
+	if t.Lock != "" && t.Lock == other.Lock {
+		return true
+	}
 	for _, ours := range t.Folders {
 		if slices.ContainsFunc(other.Folders, func(theirs string) bool { return holds(ours, theirs) || holds(theirs, ours) }) {
 			return true
