@@ -93,7 +93,8 @@ func (e *examiner) tryFirst(ctx context.Context) (agent.Finding, error) {
 	e.result.Verify = &change.Verify{Command: e.task.Redactor().Text(e.Verify)}
 	found, err := e.verify(ctx)
 	if found.Code == agent.CannotStart {
-		err = core.Errorf(core.Usage, "the check cannot start: %.500s", core.OneLine(e.result.Verify.Output)).
+		said := strings.Join(strings.Fields(strings.Replace(e.result.Verify.Output, "[stderr]", "", 1)), " ")
+		err = core.Errorf(core.Usage, "the check cannot start: %.500s", core.OneLine(said)).
 			WithHint("mend the --verify command; it runs in the workspace, inside the sandbox")
 	}
 	return found, err
