@@ -121,10 +121,14 @@ func TestSubagentsReplayInAnyOrder(t *testing.T) {
 	}
 	r.contains(r.tell(0, "cassette", "show", "t.jsonl"), "        [1.1/3.2]   1 write: c")
 
+	r.server.Close() // before its script changes
 	agents["lead"][0] = step(subagent("a"), subagent("b"), subagent("b, reworded"))
 	agents["b, reworded"] = agents["b"]
+	r.serve(agents.slowing("b"))
 	r.tell(0, "cassette", "replay", "t.jsonl", "--live=model")
+	r.server.Close()
 	agents["c"][0] = step(write("d", "d"))
+	r.serve(agents.slowing("b"))
 	r.contains(r.tell(1, "cassette", "replay", "t.jsonl", "--live=model"), "lane 1.1/3.2, step 1: the cassette has no answer to write: d")
 	r.checkAtRest()
 }
