@@ -2,6 +2,7 @@ package commands
 
 import (
 	"github.com/fatih/color"
+	"github.com/urfave/cli/v2"
 
 	"dshkit/core/change"
 )
@@ -19,7 +20,7 @@ func reviewUndoCommand() *command {
 			`dshkit review undo`,
 			`dshkit review undo c6d57391 --file src/a.go --hunk 5be1a09c3f`,
 		},
-		flags: selectionFlags(),
+		flags: append(selectionFlags(), &cli.BoolFlag{Name: "force", Usage: "also undo files that may hold the work of a parallel run"}),
 		run:   undoChange,
 	}
 }
@@ -43,7 +44,9 @@ func undoChange(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := store.Undo(in.ctx, changes, selectionOf(in, changes[0].Summary().Dir))
+	selection := selectionOf(in, changes[0].Summary().Dir)
+	selection.Force = in.flags.Bool("force")
+	made, err := store.Undo(in.ctx, changes, selection)
 	if err != nil {
 		return nil, err
 	}

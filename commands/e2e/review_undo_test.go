@@ -274,16 +274,19 @@ func TestNoUndoUnderARun(t *testing.T) {
 	r.review(0, "undo", id)
 }
 
-func TestOverlappingRunsKeepEachOthersWork(t *testing.T) {
-	r := newRig(t, step(write("theirs", "2\n")), done)
+func TestOverlappingCommandsKeepEachOthersWork(t *testing.T) {
+	r := newRig(t, step(bash("echo 2 >theirs")), done)
 	slow := r.reviewProcess("capture", "--json", "--", "sh", "-c", waiting("mine")).start()
 	eventually(t, func() bool { return r.has("mine") })
 	quick := r.run(0, "work").Get("change.id").Str
 	r.write("../go", "")
-	id := slow.exits(0).result().Get("change.id").Str
+	made := slow.exits(0).result().Get("change")
+	id := made.Get("id").Str
+	r.equal("the shared files", made.Get("files.#(shared==true)#.path").Raw, `["theirs"]`)
+	r.equal("the same, shown", r.review(0, "show", id).Get("files.#(shared==true)#.path").Raw, `["theirs"]`)
 
 	r.refusesUndo("stale", "theirs ("+quick+")", id)
-	r.contains(r.review(0, "undo", quick).Get("notes").Raw, "at the same time")
+	r.contains(r.review(0, "undo", quick, "--force").Get("notes").Raw, "at the same time")
 	r.equal("the other's file is there", r.has("mine"), true)
 	r.equal("what is left to undo", r.review(0, "undo", id).Get("files.#.path").Raw, `["mine"]`)
 }

@@ -38,9 +38,10 @@ func (t *Tracker) Preserve(ctx context.Context, paths []string) error {
 	if err := t.open(ctx); err != nil {
 		return err
 	}
-	if err := t.touch(ctx, paths); err != nil {
+	if _, err := t.touch(ctx, paths); err != nil {
 		return storeError(err)
 	}
+	t.beginWriting()
 	cassettes, err := t.saveCassettes(t.start)
 	if err != nil {
 		return storeError(err)

@@ -50,10 +50,7 @@ func (t *Tracker) apply(ctx context.Context, p *planner, edits []Edit, commit fu
 		for folder := range p.journal.finalModes() {
 			paths = append(paths, string(folder))
 		}
-		if err := t.touch(ctx, paths); err != nil {
-			return storeError(err)
-		}
-		return p.journal.carryOut(ctx, t.store, t.run, commit)
+		return t.writing(ctx, paths, func() error { return p.journal.carryOut(ctx, t.store, t.run, commit) })
 	})
 }
 

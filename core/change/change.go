@@ -90,6 +90,7 @@ type File struct {
 	OldPath    string   `json:"oldPath,omitempty"` // of a renamed file
 	Folder     bool     `json:"folder,omitzero"`
 	Omitted    Omission `json:"omitted,omitempty"` // if set, lines were not counted
+	Shared     bool     `json:"shared,omitzero"`   // it may hold the work of a run that was there at the same time
 }
 
 // Status says what happened to a file.

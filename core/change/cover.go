@@ -10,11 +10,14 @@ import (
 	"dshkit/core"
 )
 
-// Cover saves the whole workspace, because a shell is about to run and anything
-// may change. Only the first call does any work.
+// Cover saves the whole workspace, because a program is about to run that may
+// change anything until the tracker is finished.
 func (t *Tracker) Cover(ctx context.Context) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	_, err := t.BeginCommand(ctx)
+	return err
+}
+
+func (t *Tracker) coverOnce(ctx context.Context) error {
 	if err := t.open(ctx); err != nil || t.run.shared != nil {
 		return err
 	}

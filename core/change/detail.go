@@ -92,6 +92,7 @@ func Describe(edits []Edit) []FileDetail {
 type Selection struct {
 	Files []string // as the change names them; a folder stands for all that is in it
 	Hunks []string
+	Force bool // an undo also takes files that may hold another run's work
 }
 
 // IsAll reports whether the selection is empty.

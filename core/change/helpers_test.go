@@ -132,7 +132,7 @@ func outline(change *Change) []string {
 			text string
 		}{
 			{f.OldPath != "", "from " + f.OldPath}, {f.Folder, "folder"}, {f.Binary, "binary"},
-			{f.Omitted != "", string(f.Omitted)}, {!f.Restorable, "lost"},
+			{f.Omitted != "", string(f.Omitted)}, {!f.Restorable, "lost"}, {f.Shared, "shared"},
 		} {
 			if note.set {
 				line += " " + note.text

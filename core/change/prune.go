@@ -104,7 +104,7 @@ func (s *Store) PruneIfDue(ctx context.Context, keep Retention, grown int64) {
 func (s *Store) pruneOpen(ctx context.Context, cutoff time.Time) (err error) {
 	for _, item := range s.measure(openDir) {
 		old := item.used.Before(cutoff)
-		dead := s.claim(item.name)
+		dead := s.takeOver(item.name)
 		switch {
 		case dead != nil:
 			if errRollBack := s.rollBack(ctx, dead); errRollBack == nil && old && (dead.header.HeldFor == "" || !exists(string(dead.header.Dir))) {

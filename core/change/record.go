@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,7 +42,8 @@ type pathPair struct {
 	Before  *image   `json:"before"`
 	After   *image   `json:"after"`
 	Omitted Omission `json:"omitted,omitempty"` // the content is not to be shown, even if it is saved
-	Written bool     `json:"written,omitzero"`  // by a file tool, and so known to be this run's work
+	Own     bool     `json:"own,omitzero"`      // by the run's file tools alone
+	Shared  bool     `json:"shared,omitzero"`   // as in File
 	Split   bool     `json:"split,omitzero"`    // held, and some of its hunks have been accepted
 	Aside   string   `json:"aside,omitempty"`   // held and not restorable: the file beside the pack that is its After
 	Line    *File    `json:"line,omitempty"`    // of a folder that the change lists
@@ -60,11 +62,12 @@ const maxGaps = 50
 
 // record completes r with the difference between the start and now, and stores it.
 func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
+	began := time.Now()
 	now, err := t.rescan(ctx)
 	if err != nil {
 		return nil, err
 	}
-	header, differences := t.run.header, compare(t.start, now)
+	header, differences := t.run.header, t.ownDifferences(ctx, now, began)
 	if header.HeldFor != "" {
 		if differences, err = t.forWorkspace(differences); err != nil {
 			return nil, err
@@ -75,6 +78,7 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 		r.Change.NotCovered = gaps(t.start, now)
 		r.Change.Notes = lostRepositories(t.start, now)
 	}
+	r.Change.markShared(differences)
 	if len(r.Change.Files)+len(r.Change.Notes) == 0 && r.isWhole() && !t.deciding {
 		return nil, nil
 	}
@@ -91,6 +95,21 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 		change.NotCovered, change.NotCoveredMore = change.NotCovered[:maxGaps], more
 	}
 	return &change, nil
+}
+
+func (c *Change) markShared(differences []difference) {
+	shared := map[string]bool{}
+	for _, d := range differences {
+		if d.shared {
+			shared[d.path] = true
+		}
+	}
+	for i, file := range c.Files {
+		c.Files[i].Shared = shared[file.Path] || shared[file.OldPath]
+	}
+	if len(shared) > 0 {
+		c.Notes = append(c.Notes, "another run was working here at the same time, and these may hold its work: "+named(slices.Sorted(maps.Keys(shared))))
+	}
 }
 
 // lostRepositories names each .git or the like that has gone, since none is ever saved.
@@ -208,7 +227,7 @@ func (t *Tracker) write(differences []difference, r record) error {
 		if err := errors.Join(errBefore, errAfter); err != nil {
 			return err
 		}
-		pair := pathPair{Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Written: t.touched[d.path], Line: lines[d.path]}
+		pair := pathPair{Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Own: t.author.byToolsAlone(d), Shared: d.shared, Line: lines[d.path]}
 		if r.Change.State == Held && after.isFile() && pair.obstacle() != "" {
 			if pair.Aside, err = t.setAside(r.Change.ID, d.path); err != nil {
 				return err

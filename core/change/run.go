@@ -36,6 +36,9 @@ func (s *Store) newRun(header manifestHeader) (*run, error) {
 		r.own, err = openPack(r.path(packFile))
 	}
 	if err == nil {
+		err = os.WriteFile(r.path(inboxFile), nil, core.PrivateFile)
+	}
+	if err == nil {
 		err = writeManifest(r.path(logFile), header, nil)
 	}
 	if err != nil {
@@ -44,8 +47,8 @@ func (s *Store) newRun(header manifestHeader) (*run, error) {
 	return r, nil
 }
 
-// claim takes over a run whose process is gone. It returns nil for any other.
-func (s *Store) claim(id string) *run {
+// takeOver locks a run whose process is gone. It returns nil for any other.
+func (s *Store) takeOver(id string) *run {
 	r := &run{id: id, dir: s.path(openDir, id)}
 	if !exists(r.path(logFile)) {
 		return nil
@@ -123,7 +126,7 @@ func (s *Store) mend(ctx context.Context, dir string, now func() time.Time) {
 		if !here && !exists(s.path(openDir, id, journalFile)) {
 			continue
 		}
-		if dead := s.claim(id); dead != nil {
+		if dead := s.takeOver(id); dead != nil {
 			// A workspace that is gone may only be unmounted, and a copy that is gone has nothing to hold.
 			if s.rollBack(ctx, dead) == nil && here && exists(string(header.Dir)) && s.recordKilled(ctx, dead, now) == nil {
 				_ = dead.remove()
@@ -163,7 +166,9 @@ func (s *Store) recordKilled(ctx context.Context, dead *run, now func() time.Tim
 	} else if !isAbsent(err) {
 		return err
 	}
-	heir.last = heir.start
+	heir.last, heir.author = heir.start, newAuthorship()
+	// When it could write is not known, so only what others' file tools wrote is left out.
+	heir.author.scannedAt, heir.author.periods, heir.author.unscanned = time.Time{}, []period{{}}, true
 	origin := dead.header.Origin
 	origin.RunStatus = killed
 	_, err = heir.record(ctx, record{Origin: origin})

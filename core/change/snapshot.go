@@ -68,6 +68,7 @@ func isOutside(path string) bool { return filepath.IsAbs(path) }
 type difference struct {
 	path          string
 	before, after entry
+	shared        bool // another run may have had a part in it
 }
 
 func (d difference) hasFile() bool { return d.before.isFile() || d.after.isFile() }
@@ -77,7 +78,7 @@ func compare(from, to snapshot) []difference {
 	var found []difference
 	add := func(path string, before, after entry) {
 		if !before.same(after) && !before.is(excluded|cassette) && !after.is(excluded|cassette) {
-			found = append(found, difference{path, before, after})
+			found = append(found, difference{path: path, before: before, after: after})
 		}
 	}
 	inBoth := 0

@@ -66,6 +66,9 @@ const (
 	manifestFile = "manifest"
 	logFile      = "log"
 	journalFile  = "journal.json"
+	inboxFile    = "inbox"   // reports from other runs
+	commandFile  = "command" // there while the run has a command running
+	writingFile  = "writing" // locked while a file tool writes
 	lockFile     = "lock"
 	gateFile     = "gate"
 )

@@ -72,19 +72,17 @@ func (s *Stored) Detail() (Detail, error) {
 
 // describe adds what only records know: folders, and what can be restored though it is not shown.
 func describe(edits []Edit, pairs []pathPair) []FileDetail {
-	files, blocked := Describe(edits), map[string]bool{}
+	files, blocked, shared := Describe(edits), map[string]bool{}, map[string]bool{}
 	for _, pair := range pairs {
-		if pair.obstacle() != "" {
-			blocked[string(pair.Path)] = true
-		}
+		blocked[string(pair.Path)], shared[string(pair.Path)] = pair.obstacle() != "", pair.Shared
 		if pair.Line != nil {
 			folder := FileDetail{File: *pair.Line}
 			folder.Path = string(pair.Path)
 			files = append(files, folder)
 		}
 	}
-	for i := range files {
-		files[i].Restorable = !blocked[files[i].Path]
+	for i, file := range files {
+		files[i].Restorable, files[i].Shared = !blocked[file.Path], shared[file.Path] || shared[file.OldPath]
 	}
 	slices.SortStableFunc(files, func(a, b FileDetail) int { return strings.Compare(a.Path, b.Path) })
 	return files
@@ -152,7 +150,7 @@ func (c *combination) add(s *Stored) error {
 			if !first.After.same(pair.Before) {
 				c.broken = append(c.broken, pair.Path)
 			}
-			pair.Before = first.Before
+			pair.Before, pair.Shared = first.Before, pair.Shared || first.Shared
 		}
 		c.pairs[pair.Path] = pair
 	}

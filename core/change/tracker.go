@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -55,6 +52,7 @@ type Tracker struct {
 	start   snapshot // each path as it was first seen
 	last    snapshot // as of the last Step
 	touched map[string]bool
+	author  *authorship
 }
 
 // Track returns a tracker for the workspace at dir. It touches nothing yet.
@@ -84,11 +82,11 @@ func (t *Tracker) open(ctx context.Context) (err error) {
 	if t.run, err = t.store.newRun(header); err != nil {
 		return storeError(err)
 	}
-	t.start, t.last, t.touched = snapshot{}, snapshot{}, map[string]bool{}
+	t.start, t.last, t.touched, t.author = snapshot{}, snapshot{}, map[string]bool{}, newAuthorship()
 	return nil
 }
 
-// captureVariable lists the captures that a process runs in, so that its runs are not taken for their rivals.
+// captureVariable lists the captures that a process runs in, so that its runs do not count them as other runs.
 const captureVariable = "DSHKIT_CAPTURES"
 
 // Enclose returns the environment for a program whose change the tracker follows. Cover comes first.
@@ -111,62 +109,6 @@ func headOf(dir string) tree.Head {
 		return repo.Head()
 	}
 	return tree.Head{}
-}
-
-// Touch saves what is at an absolute path, which a tool is about to write. Of a
-// link it saves both the link and what it points to.
-func (t *Tracker) Touch(ctx context.Context, absPath string) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.open(ctx); err != nil {
-		return err
-	}
-	const maxLinks = 40
-	var paths []string
-	for range maxLinks {
-		parent := tree.Resolve(filepath.Dir(absPath))
-		absPath = filepath.Join(parent, filepath.Base(absPath))
-		paths = append(paths, t.scope.name(absPath))
-		target, err := os.Readlink(absPath)
-		if err != nil {
-			break
-		}
-		if absPath = target; !filepath.IsAbs(target) {
-			absPath = filepath.Join(parent, target)
-		}
-	}
-	return storeError(t.touch(ctx, paths))
-}
-
-// touch saves paths, and the folders that writing or deleting them may make or remove.
-func (t *Tracker) touch(ctx context.Context, paths []string) error {
-	scan := t.scanner(t.last)
-	scan.touched = map[string]bool{}
-	for _, path := range paths {
-		if t.scope.excludes(path) {
-			continue
-		}
-		if scan.touched[path] = true; !isOutside(path) {
-			for parent := range parents(path) {
-				scan.touched[parent] = true
-			}
-		}
-	}
-	maps.DeleteFunc(scan.touched, func(path string, _ bool) bool { return t.touched[path] })
-	for path := range scan.touched {
-		scan.look(path)
-	}
-	if err := scan.save(ctx, t.run.own, 0, 0); err != nil {
-		return err
-	}
-	first := t.start.filledFrom(scan.found)
-	if err := t.run.log(first); err != nil {
-		return err
-	}
-	maps.Copy(t.last, t.last.filledFrom(scan.found))
-	maps.Copy(t.start, first)
-	maps.Copy(t.touched, scan.touched)
-	return nil
 }
 
 // Step returns what happened to files and links since the last Step, or since
@@ -285,7 +227,7 @@ func (t *Tracker) Close() error {
 
 func (t *Tracker) end(keep bool) error {
 	r := t.run
-	t.run, t.start, t.last, t.touched = nil, nil, nil, nil
+	t.run, t.start, t.last, t.touched, t.author = nil, nil, nil, nil, nil
 	if keep || exists(r.path(journalFile)) {
 		return r.release()
 	}

@@ -62,6 +62,9 @@ func facts(file change.FileDetail) []string {
 	if kind := kindOf(file); kind != "" {
 		found = append(found, kind)
 	}
+	if file.Shared {
+		found = append(found, "shared with another run")
+	}
 	if file.Omitted != "" {
 		return append(found, omission(file.Omitted)+", content not shown")
 	}
