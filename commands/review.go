@@ -43,8 +43,15 @@ func storeOf(in *invocation) (*change.Store, error) {
 	store := change.NewStore(settings.Home).With(in.env.Vars)
 	store.Recover(in.ctx)
 	store.SweepCopies(in.ctx)
-	store.PruneIfDue(in.ctx, retentionOf(settings), 0)
+	store.PruneIfDue(in.ctx, in.retention(settings), 0)
 	return store, nil
+}
+
+// retention is retentionOf for a command that can print warnings.
+func (in *invocation) retention(settings core.Settings) change.Retention {
+	keep := retentionOf(settings)
+	keep.Warn = func(message string) { in.warn("%s", message) }
+	return keep
 }
 
 func retentionOf(settings core.Settings) change.Retention {

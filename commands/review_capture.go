@@ -51,7 +51,7 @@ func captureChange(in *invocation) (report, error) {
 		origin.Command = append(origin.Command, secrets.Text(word))
 	}
 	tracker := change.NewStore(settings.Home).Track(in.dir, change.TrackOptions{
-		Vars: in.env.Vars, Exclude: redirectedOutputs(in.env), Origin: origin, Keep: retentionOf(settings),
+		Vars: in.env.Vars, Exclude: redirectedOutputs(in.env), Origin: origin, Keep: in.retention(settings),
 	})
 	defer tracker.Close()
 	tracker.Begin(in.ctx)

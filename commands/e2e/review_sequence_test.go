@@ -3,11 +3,7 @@
 package e2e
 
 import (
-	"os"
-	"strings"
 	"testing"
-
-	"dshkit/core/change"
 )
 
 func TestTheRestOfAHeldFileOutlivesAnUndoOfItsFirstHunk(t *testing.T) {
@@ -41,15 +37,25 @@ func TestReviewFromASubfolder(t *testing.T) {
 	r.review(2, "undo", "-C", "other")
 }
 
-func TestAHeldFileThatIsTooLargeIsKept(t *testing.T) {
+func TestLargeHeldFilesAreAcceptedAndUndone(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, step(bash(`head -c 33554433 /dev/zero >big; echo 1 >small`)), done)
-	id := r.run(0, "work", "--hold").Get("change.id").Str
+	const large = `head -c 33554433 /dev/zero`
+	r := newRig(t, step(bash(large+` >new; echo 1 >>grows; rm goes`)), done)
+	r.shell(large + ` | tee goes >grows`)
+	sums := func() string { return r.shell(`wc -c * | awk '$2 != "total" { print $1, $2 }'`) }
+	first := sums()
+	r.run(0, "work", "--hold")
 	r.checkNoCopy()
-	r.review(3, "accept")
-	r.review(0, "accept", "--file", "small")
-	_, kept, _ := strings.Cut(r.review(0, "show", id).Get("notes.0").Str, "copy it from ")
-	info, err := os.Stat(kept)
-	r.must(err)
-	r.equal("the size", info.Size(), int64(change.MaxFileSize+1))
+
+	r.shell(`touch -r grows ../time; touch grows`)
+	r.contains(r.review(3, "accept").Get("error.message").Str, "changed since: grows")
+	r.shell(`touch -r ../time grows`)
+	r.review(0, "accept", "--file", "new")
+	r.equal("restorable", r.review(0, "accept").Get("files.#.restorable").Raw, `[true,true]`)
+	r.equal("accepted", sums(), "33554435 grows\n33554433 new\n")
+
+	r.review(0, "undo", "last")
+	r.equal("after undo", sums(), first)
+	r.shell(`printf x | dd of=goes conv=notrunc 2>/dev/null`)
+	r.contains(r.review(3, "undo").Get("error.message").Str, "changed since: goes")
 }

@@ -133,7 +133,7 @@ func (p *planner) inspect(edits []Edit) error {
 		}
 		after := edit.After
 		if after != nil && current != nil && after.Mode == edit.Before.Mode {
-			after = &Version{Mode: current.Mode, Data: after.Data}
+			after = &Version{Mode: current.Mode, Data: after.Data, Large: after.Large}
 		}
 		if !identical(current, after) {
 			p.journal.Moves = append(p.journal.Moves, move{Path: rawPath(edit.Path), From: current, To: after})
@@ -188,7 +188,7 @@ func (p *planner) current(edit Edit) (v *Version, fits bool, err error) {
 		fits, err = p.emptied(edit.Path, info)
 		return nil, fits, err
 	}
-	v, err = Read(p.dir, edit.Path)
+	v, err = readLike(p.dir, edit.Path, edit.Before)
 	return v, true, err
 }
 

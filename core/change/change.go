@@ -1,5 +1,10 @@
 // Package change records what happens to the files of a workspace, with or
 // without git, and moves files between recorded states or touches nothing.
+//
+// Start with Tracker, which follows one run and stores its Change in a Store. A
+// Stored change is shown as a Detail, and is undone or accepted through a plan
+// (plan.go), which is checked against the disk (apply.go) and carried out under
+// a journal. Copy makes the private copies of held and gated runs.
 package change
 
 import (
@@ -11,6 +16,8 @@ import (
 type Version struct {
 	Mode fs.FileMode // permissions, and fs.ModeSymlink for a link
 	Data []byte      // the content, or the link's target
+
+	Large *largeContent `json:",omitzero"` // in place of Data, and only inside this package
 }
 
 func (v *Version) isLink() bool { return v.Mode&fs.ModeSymlink != 0 }
@@ -27,7 +34,7 @@ func (v *Version) sameContent(other *Version) bool {
 	if v == nil || other == nil {
 		return v == other
 	}
-	return v.isLink() == other.isLink() && bytes.Equal(v.Data, other.Data)
+	return v.isLink() == other.isLink() && bytes.Equal(v.Data, other.Data) && v.Large.same(other.Large)
 }
 
 // Edit takes one path from one version to another. Nil is "nothing there".

@@ -1,21 +1,13 @@
 package change
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"pgregory.net/rapid"
 )
 
 func TestAGatedCallLandsWholeOrLeavesNothing(t *testing.T) {
-	base := t.TempDir()
-	store := NewStore(filepath.Join(base, "home"))
-	seeded(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(base, "")
-		check(t, err)
-		defer os.RemoveAll(dir)
-		mutate(t, dir, func(string) {})
+	inAnyTree(t, func(t *rapid.T, store *Store, dir string) {
 		private, err := store.NewCopy(t.Context(), dir, "", CopyOptions{})
 		check(t, err)
 		defer func() { check(t, private.Remove()) }()
@@ -25,12 +17,7 @@ func TestAGatedCallLandsWholeOrLeavesNothing(t *testing.T) {
 
 		for range rapid.IntRange(1, 3).Draw(t, "calls") {
 			want := contents(t, dir)
-			if rapid.Bool().Draw(t, "by a shell") {
-				check(t, inside.Cover(t.Context()))
-				mutate(t, private.Dir, func(string) {})
-			} else {
-				mutate(t, private.Dir, func(abs string) { check(t, inside.Touch(t.Context(), abs)) })
-			}
+			anyCall(t, inside)
 			proposal, err := private.Propose(t.Context(), inside)
 			check(t, err)
 			if rapid.Bool().Draw(t, "accepted") {

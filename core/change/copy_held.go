@@ -3,7 +3,6 @@ package change
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -42,26 +41,6 @@ func (t *Tracker) unsaved(d difference) Omission {
 		}
 	}
 	return ""
-}
-
-// setAside keeps a file that a record cannot hold, which would else go with the copy.
-func (t *Tracker) setAside(id, path string) (name string, err error) {
-	name = "file-" + workspaceKey(path)
-	from, to := t.scope.abs(path), t.store.path(recordsDir, id, name)
-	if os.Link(from, to) != nil { // a link leaves the copy whole, should this be killed
-		err = os.Rename(from, to)
-	}
-	return name, err
-}
-
-// asideNotes says where the files that were set aside are.
-func (s *Stored) asideNotes() (notes []string) {
-	for _, pair := range s.record.Paths {
-		if pair.Aside != "" {
-			notes = append(notes, fmt.Sprintf("%s cannot be accepted (%s); copy it from %s", pair.Path, pair.obstacle(), filepath.Join(filepath.Dir(s.pack), pair.Aside)))
-		}
-	}
-	return notes
 }
 
 // pointBack undoes what copier.retarget did, or would have done, to a link.

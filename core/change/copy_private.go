@@ -34,7 +34,7 @@ func (s *Store) copies() string { return filepath.Join(tree.Resolve(s.home), "co
 func (s *Store) NewCopy(ctx context.Context, dir, session string, opts CopyOptions) (*PrivateCopy, error) {
 	key := newID()
 	if session != "" {
-		key = workspaceKey(session)[:len(key)]
+		key = shortHash(session)[:len(key)]
 	}
 	c := s.privateCopy(key)
 	c.Original, c.opts = tree.ProjectRoot(tree.Resolve(dir)), opts
@@ -89,7 +89,7 @@ func (c *PrivateCopy) Remove() error {
 		return nil
 	}
 	if c.Dir != "" {
-		c.store.forgetSnapshot(workspaceKey(c.Dir))
+		c.store.forgetSnapshot(shortHash(c.Dir))
 	}
 	// The lock goes last: without it, a sweep would join in.
 	return errors.Join(RemoveCopy(filepath.Join(c.folder, "copy")), RemoveCopy(c.folder))

@@ -21,7 +21,7 @@ func (t *Tracker) coverOnce(ctx context.Context) error {
 	if err := t.open(ctx); err != nil || t.run.shared != nil {
 		return err
 	}
-	key := workspaceKey(t.scope.dir)
+	key := shortHash(t.scope.dir)
 	if !exists(t.store.path(snapshotsDir, key)) {
 		t.store.sweepSnapshots(time.Time{}) // or each short-lived copy of a project would leave one
 	}

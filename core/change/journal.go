@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -41,9 +42,8 @@ func (j journal) carryOut(ctx context.Context, s *Store, r *run, commit func() e
 		return err
 	}
 	defer w.root.Close()
-	data, err := json.Marshal(j)
-	if err == nil {
-		err = core.WriteFile(r.path(journalFile), core.PrivateFile, data)
+	if err = j.keepLarge(r); err == nil {
+		err = core.ReplaceFile(r.path(journalFile), core.PrivateFile, func(w io.Writer) error { return json.MarshalWrite(w, j) })
 	}
 	if err != nil {
 		return storeError(err)

@@ -54,6 +54,31 @@ func mutate(t *rapid.T, dir string, before func(abs string)) {
 	}
 }
 
+// inAnyTree checks a property in a fresh workspace with random content.
+func inAnyTree(t *testing.T, property func(t *rapid.T, store *Store, dir string)) {
+	base := t.TempDir()
+	store := NewStore(filepath.Join(base, "home"))
+	seeded(t, func(t *rapid.T) {
+		dir, err := os.MkdirTemp(base, "")
+		check(t, err)
+		defer os.RemoveAll(dir)
+		mutate(t, dir, unannounced)
+		property(t, store, dir)
+	})
+}
+
+func unannounced(string) {}
+
+// anyCall changes the tracker's folder as a shell or as file tools would.
+func anyCall(t *rapid.T, tracker *Tracker) {
+	if rapid.Bool().Draw(t, "by a shell") {
+		check(t, tracker.Cover(t.Context()))
+		mutate(t, tracker.dir, unannounced)
+	} else {
+		mutate(t, tracker.dir, func(abs string) { check(t, tracker.Touch(t.Context(), abs)) })
+	}
+}
+
 func withoutFolders(state map[string]string) map[string]string {
 	state = maps.Clone(state)
 	maps.DeleteFunc(state, func(_, description string) bool { return description[0] == 'd' })
@@ -61,23 +86,12 @@ func withoutFolders(state map[string]string) map[string]string {
 }
 
 func TestAnyEditsCanBeTakenBack(t *testing.T) {
-	base := t.TempDir()
-	store := NewStore(filepath.Join(base, "home"))
-	seeded(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(base, "")
-		check(t, err)
-		defer os.RemoveAll(dir)
-		mutate(t, dir, func(string) {})
+	inAnyTree(t, func(t *rapid.T, store *Store, dir string) {
 		states, steps := []map[string]string{contents(t, dir)}, [][]Edit{}
 		tracker := store.Track(dir, TrackOptions{})
 		defer tracker.Close()
 		for range rapid.IntRange(1, 3).Draw(t, "steps") {
-			if rapid.Bool().Draw(t, "by a shell") {
-				check(t, tracker.Cover(t.Context()))
-				mutate(t, dir, func(string) {})
-			} else {
-				mutate(t, dir, func(abs string) { check(t, tracker.Touch(t.Context(), abs)) })
-			}
+			anyCall(t, tracker)
 			states, steps = append(states, contents(t, dir)), append(steps, step(t, tracker))
 		}
 		rewound := contents(t, dir)

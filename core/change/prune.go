@@ -20,13 +20,17 @@ import (
 type Retention struct {
 	MaxAge   time.Duration
 	MaxBytes int64
+	Warn     func(string) // is told what is removed from HOME/set-aside; without it, nothing there is
 }
 
-// Prune removes what is older than MaxAge. While the store is over MaxBytes it then
+func (r Retention) cutoff() time.Time { return time.Now().Add(-cmp.Or(r.MaxAge, math.MaxInt64)) }
+
+// prune removes what is older than MaxAge. While the store is over MaxBytes it then
 // removes snapshots, which can be taken again, and after them changes, oldest first.
 // That spares the newest change. Held changes and what running trackers use always stay.
-func (s *Store) Prune(ctx context.Context, keep Retention) error {
-	cutoff := time.Now().Add(-cmp.Or(keep.MaxAge, math.MaxInt64))
+func (s *Store) prune(ctx context.Context, keep Retention) error {
+	s.pruneSetAside(keep)
+	cutoff := keep.cutoff()
 	err := s.pruneOpen(ctx, cutoff)
 	s.sweepSnapshots(cutoff)
 	snapshots, records := s.measure(snapshotsDir), s.measure(recordsDir)
@@ -34,7 +38,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention) error {
 	for _, item := range slices.Concat(snapshots, records, s.measure(openDir)) {
 		excess += item.size
 	}
-	records = slices.DeleteFunc(records, func(item stored) bool { return exists(s.path(openDir, item.name)) })
+	records = slices.DeleteFunc(records, func(item diskUse) bool { return exists(s.path(openDir, item.name)) })
 	removeRecord := func() {
 		// A damaged record is of no use to anybody.
 		if stored, errLoad := s.load(records[0].name); errLoad != nil || stored.record.Change.State != Held {
@@ -74,13 +78,14 @@ type lastPrune struct {
 // grown by 1% of its cap. Nothing fails because of it: the next call tries again.
 func (s *Store) PruneIfDue(ctx context.Context, keep Retention, grown int64) {
 	marker := s.path("pruned")
+	bounds := fmt.Sprint(keep.MaxAge, keep.MaxBytes)
 	var last lastPrune
 	data, _ := os.ReadFile(marker)
 	_ = json.Unmarshal(data, &last) // if that fails, pruning is due
 	last.Grown += grown
-	due := last.Keep != fmt.Sprint(keep) || time.Since(last.Time).Abs() >= min(time.Hour, keep.MaxAge) || last.Grown >= keep.MaxBytes/100
+	due := last.Keep != bounds || time.Since(last.Time).Abs() >= min(time.Hour, keep.MaxAge) || last.Grown >= keep.MaxBytes/100
 	if due {
-		last = lastPrune{Time: time.Now(), Keep: fmt.Sprint(keep)}
+		last = lastPrune{Time: time.Now(), Keep: bounds}
 	} else if grown == 0 {
 		return
 	}
@@ -95,7 +100,7 @@ func (s *Store) PruneIfDue(ctx context.Context, keep Retention, grown int64) {
 		s.busyFolders()
 		_ = gate.Unlock()
 	}
-	if free, _ := gate.TryRLock(); !free || s.Prune(ctx, keep) != nil {
+	if free, _ := gate.TryRLock(); !free || s.prune(ctx, keep) != nil {
 		_ = os.Remove(marker)
 	}
 }
@@ -165,25 +170,27 @@ func (s *Store) dropSnapshot(key, current string) {
 	_ = os.Remove(s.path(snapshotsDir, key)) // if that emptied it
 }
 
-// stored is one folder of the store.
-type stored struct {
+// diskUse is the size and age of one folder.
+type diskUse struct {
 	name string
 	size int64
 	used time.Time
 }
 
+func oldestFirst(a, b diskUse) int { return a.used.Compare(b.used) }
+
 // measure lists what is in one part of the store, least lately used first.
-func (s *Store) measure(part string) []stored {
-	var items []stored
+func (s *Store) measure(part string) []diskUse {
+	var items []diskUse
 	for _, name := range s.list(part) {
 		items = append(items, s.measureOne(part, name))
 	}
-	slices.SortFunc(items, func(a, b stored) int { return a.used.Compare(b.used) })
+	slices.SortFunc(items, oldestFirst)
 	return items
 }
 
-func (s *Store) measureOne(part, name string) stored {
-	item := stored{name: name, used: time.Now()}
+func (s *Store) measureOne(part, name string) diskUse {
+	item := diskUse{name: name, used: time.Now()}
 	if info, err := os.Stat(s.path(part, name)); err == nil {
 		item.used = info.ModTime()
 	}

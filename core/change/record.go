@@ -6,11 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -45,8 +41,11 @@ type pathPair struct {
 	Own     bool     `json:"own,omitzero"`      // by the run's file tools alone
 	Shared  bool     `json:"shared,omitzero"`   // as in File
 	Split   bool     `json:"split,omitzero"`    // held, and some of its hunks have been accepted
-	Aside   string   `json:"aside,omitempty"`   // held and not restorable: the file beside the pack that is its After
 	Line    *File    `json:"line,omitempty"`    // of a folder that the change lists
+
+	// Files beside the pack, for versions that it cannot hold.
+	Aside       string `json:"aside,omitempty"`
+	AsideBefore string `json:"asideBefore,omitempty"`
 }
 
 type image struct {
@@ -55,6 +54,7 @@ type image struct {
 	SHA256 string      `json:"sha256,omitempty"` // set if the content is in the pack
 	Offset int64       `json:"offset"`
 	Gap    Omission    `json:"gap,omitempty"`
+	Time   int64       `json:"time,omitzero"` // when a file that is too large was modified
 }
 
 // maxGaps keeps a run's result short. The record lists them all.
@@ -97,114 +97,6 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 	return &change, nil
 }
 
-func (c *Change) markShared(differences []difference) {
-	shared := map[string]bool{}
-	for _, d := range differences {
-		if d.shared {
-			shared[d.path] = true
-		}
-	}
-	for i, file := range c.Files {
-		c.Files[i].Shared = shared[file.Path] || shared[file.OldPath]
-	}
-	if len(shared) > 0 {
-		c.Notes = append(c.Notes, "another run was working here at the same time, and these may hold its work: "+named(slices.Sorted(maps.Keys(shared))))
-	}
-}
-
-// lostRepositories names each .git or the like that has gone, since none is ever saved.
-func lostRepositories(start, now snapshot) []string {
-	var lost []string
-	for path, e := range start {
-		if !e.is(excluded) || !tree.IsVCS(filepath.Base(path)) {
-			continue
-		}
-		if after, known := now.lookup(path); known && !after.is(present) {
-			lost = append(lost, path)
-		}
-	}
-	if slices.Sort(lost); len(lost) == 0 {
-		return nil
-	}
-	return []string{"deleted or moved, which review cannot follow or take back: " + named(lost)}
-}
-
-func (r record) isWhole() bool {
-	return !slices.ContainsFunc(r.Change.NotCovered, func(gap Gap) bool { return gap.Reason == TooMany })
-}
-
-// gap is that of the entry, but that without a shell a folder only ever goes when it is empty.
-func (t *Tracker) gap(e entry) Omission {
-	if e.mode.IsDir() && t.run.shared == nil {
-		return ""
-	}
-	return e.gap()
-}
-
-func (t *Tracker) summarize(differences []difference, now snapshot) []File {
-	var s summary
-	var before, after map[string]bool
-	for _, d := range differences {
-		if d.hasFile() {
-			edit, err := t.edit(d)
-			if err != nil {
-				edit.Omitted = Unreadable
-				t.store.forgetSnapshot(workspaceKey(t.scope.dir))
-			}
-			s.add(edit, err == nil && t.gap(d.before) == "" && (!d.after.isFile() || d.after.gap() == "") && !isOutside(d.path))
-			continue
-		}
-		if before == nil {
-			before, after = t.start.occupied(), now.occupied()
-		}
-		// A folder is worth a line of its own only if what is in it does not imply it.
-		folder := folderLine(d)
-		switch folder.Status {
-		case Added:
-			if after[d.path] || t.gap(d.after) != "" {
-				continue
-			}
-		case Deleted:
-			if folder.Omitted = t.gap(d.before); before[d.path] && folder.Omitted == "" {
-				continue
-			}
-			folder.Restorable = folder.Omitted == ""
-		}
-		s.all = append(s.all, folder)
-	}
-	return s.files()
-}
-
-// occupied is the set of folders that hold something.
-func (s snapshot) occupied() map[string]bool {
-	folders := map[string]bool{}
-	for path, e := range s {
-		if e.is(present) {
-			folders[parentOf(path)] = true
-		}
-	}
-	return folders
-}
-
-// gaps lists what either snapshot missed, with the expected, ignored things last.
-func gaps(snapshots ...snapshot) []Gap {
-	var found []Gap
-	for _, s := range snapshots {
-		for path, e := range s {
-			if reason := e.gap(); reason != "" {
-				found = append(found, Gap{Path: path, Reason: reason})
-			}
-		}
-	}
-	return sortedGaps(found)
-}
-
-func sortedGaps(found []Gap) []Gap {
-	rank := func(gap Gap) int { return slices.Index([]Omission{TooMany, Unreadable, TooLarge, Ignored}, gap.Reason) }
-	slices.SortFunc(found, func(a, b Gap) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.Path, b.Path)) })
-	return slices.Compact(found)
-}
-
 // write stores the images and then the record, which is what makes the change exist.
 func (t *Tracker) write(differences []difference, r record) error {
 	if err := os.MkdirAll(t.store.path(recordsDir, r.Change.ID), core.PrivateDir); err != nil {
@@ -215,11 +107,9 @@ func (t *Tracker) write(differences []difference, r record) error {
 		return err
 	}
 	defer images.close()
-	lines := map[string]*File{}
-	for _, file := range r.Change.Files {
-		if file.Folder {
-			lines[file.Path] = &file
-		}
+	files := map[string]*File{}
+	for i, file := range r.Change.Files {
+		files[file.Path] = &r.Change.Files[i]
 	}
 	for _, d := range differences {
 		before, errBefore := t.keep(images, d.before)
@@ -227,11 +117,14 @@ func (t *Tracker) write(differences []difference, r record) error {
 		if err := errors.Join(errBefore, errAfter); err != nil {
 			return err
 		}
-		pair := pathPair{Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Own: t.author.byToolsAlone(d), Shared: d.shared, Line: lines[d.path]}
-		if r.Change.State == Held && after.isFile() && pair.obstacle() != "" {
-			if pair.Aside, err = t.setAside(r.Change.ID, d.path); err != nil {
-				return err
-			}
+		pair := pathPair{Path: rawPath(d.path), Before: before, After: after, Omitted: t.omission(d), Own: t.author.byToolsAlone(d), Shared: d.shared}
+		if err := t.setAside(r, &pair); err != nil {
+			return err
+		}
+		if file := files[d.path]; file != nil && file.Folder {
+			pair.Line = file
+		} else if file != nil && pair.Aside+pair.AsideBefore != "" {
+			file.Restorable = pair.obstacle() == ""
 		}
 		r.Paths = append(r.Paths, pair)
 	}
@@ -254,6 +147,9 @@ func (t *Tracker) keep(images *pack, e entry) (*image, error) {
 		return nil, nil
 	}
 	kept := &image{Mode: e.mode, Size: e.size, Gap: t.gap(e)}
+	if kept.tooLarge() {
+		kept.Time = e.stamp.mtime
+	}
 	if !e.is(saved) {
 		return kept, nil
 	}

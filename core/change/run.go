@@ -158,7 +158,7 @@ func (s *Store) recordKilled(ctx context.Context, dead *run, now func() time.Tim
 		heir.touched[path] = true
 	}
 	if header, walked, err := readManifest(dead.path(manifestFile)); err == nil {
-		if dead.shared, err = openPack(s.path(snapshotsDir, workspaceKey(dir), header.Pack)); err != nil {
+		if dead.shared, err = openPack(s.path(snapshotsDir, shortHash(dir), header.Pack)); err != nil {
 			return err
 		}
 		walked.overlay(logged)

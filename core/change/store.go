@@ -78,8 +78,10 @@ func (s *Store) path(names ...string) string {
 }
 
 // list gives the names in a folder of the store, which need not exist.
-func (s *Store) list(folder ...string) []string {
-	entries, _ := os.ReadDir(s.path(folder...))
+func (s *Store) list(folder ...string) []string { return namesIn(s.path(folder...)) }
+
+func namesIn(folder string) []string {
+	entries, _ := os.ReadDir(folder)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name()
@@ -87,8 +89,9 @@ func (s *Store) list(folder ...string) []string {
 	return names
 }
 
-func workspaceKey(dir string) string {
-	sum := sha256.Sum256([]byte(dir))
+// shortHash makes a file name of any text.
+func shortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:12])
 }
 
@@ -107,7 +110,7 @@ func (s *Store) locked(ctx context.Context, dir string, work func() error) error
 	if err := os.MkdirAll(s.path(locksDir), core.PrivateDir); err != nil {
 		return err
 	}
-	lock := s.workspaceLock(workspaceKey(dir))
+	lock := s.workspaceLock(shortHash(dir))
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
 		return err
 	}

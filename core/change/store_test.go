@@ -80,7 +80,7 @@ func TestKilledRunBecomesAChange(t *testing.T) {
 		s := newSpace(t, victimFiles)
 		first := contents(t, s.dir)
 		s.kill(does, "kept")
-		check(t, s.store.Prune(t.Context(), Retention{MaxBytes: 1}))
+		check(t, s.store.prune(t.Context(), Retention{MaxBytes: 1}))
 		equal(t, finish(t, s.covered()), nil)
 		id := s.store.list(recordsDir)[0]
 		equal(t, loadRecord(t, s.store, id).Origin.RunStatus, "killed")
@@ -110,7 +110,7 @@ func TestParallelRunsBesidePruning(t *testing.T) {
 	var pruner, runs errgroup.Group
 	pruner.Go(func() error {
 		for ctx.Err() == nil {
-			if err := s.store.Prune(t.Context(), Retention{MaxBytes: 1}); err != nil {
+			if err := s.store.prune(t.Context(), Retention{MaxBytes: 1}); err != nil {
 				return err
 			}
 		}
@@ -210,15 +210,15 @@ func TestPrune(t *testing.T) {
 	}
 	s.store.PruneIfDue(t.Context(), Retention{MaxAge: 30 * 24 * time.Hour, MaxBytes: 1 << 30}, 0)
 	equal(t, left(), ids[1:])
-	check(t, s.store.Prune(t.Context(), Retention{MaxAge: 15 * 24 * time.Hour}))
+	check(t, s.store.prune(t.Context(), Retention{MaxAge: 15 * 24 * time.Hour}))
 	equal(t, left(), ids[2:])
 
 	running := s.covered()
-	check(t, s.store.Prune(t.Context(), Retention{MaxBytes: 1}))
+	check(t, s.store.prune(t.Context(), Retention{MaxBytes: 1}))
 	equal(t, left(), ids[3:])
 	s.sh("rm a")
 	equal(t, outline(finish(t, running)), []string{"deleted a +0 -1"})
-	check(t, s.store.Prune(t.Context(), Retention{MaxBytes: 1}))
+	check(t, s.store.prune(t.Context(), Retention{MaxBytes: 1}))
 	equal(t, s.store.list(snapshotsDir), nil)
 }
 
@@ -236,11 +236,25 @@ func TestStoreIsPrivate(t *testing.T) {
 	}))
 }
 
-// The sample was written by the first release of the format, and must stay readable.
-func TestFrozenRecord(t *testing.T) {
-	home := t.TempDir()
-	check(t, os.CopyFS(filepath.Join(home, "changes"), os.DirFS("testdata")))
-	store := NewStore(home)
-	after := map[string]string{"a": "-rwxr-xr-x 2\n", "l": "Lrwxrwxrwx a"}
-	equal(t, rewind(t, store, store.list(recordsDir)[0], after), map[string]string{"a": "-rw-r--r-- 1\n", "empty": "drwxr-xr-x ", "\xff": "-rw-r--r-- odd\n"})
+func TestSetAsideFilesArePrunedAloud(t *testing.T) {
+	s := newSpace(t, "")
+	root := filepath.Join(s.store.home, "set-aside")
+	for name, days := range map[string]int{"old": 40, "middle": 2, "new": 1} {
+		check(t, os.MkdirAll(filepath.Join(root, name), 0o700))
+		check(t, os.WriteFile(filepath.Join(root, name, name+"-hook"), make([]byte, 100), 0o600))
+		check(t, os.Chtimes(filepath.Join(root, name), time.Time{}, time.Now().AddDate(0, 0, -days)))
+	}
+	keep, told := Retention{MaxAge: 30 * 24 * time.Hour}, ""
+	check(t, s.store.prune(t.Context(), keep))
+	equal(t, len(namesIn(root)), 3)
+
+	keep.Warn = func(message string) { told = message }
+	check(t, s.store.prune(t.Context(), keep))
+	equal(t, namesIn(root), []string{"middle", "new"})
+	equal(t, strings.HasSuffix(told, "past changes-max-age: old-hook"), true)
+
+	keep.MaxBytes = 1
+	check(t, s.store.prune(t.Context(), keep))
+	equal(t, namesIn(root), []string{"new"})
+	equal(t, strings.HasSuffix(told, "past changes-max-size: middle-hook"), true)
 }

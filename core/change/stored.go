@@ -134,19 +134,6 @@ func (p pathPair) edit(images *pack, omitted Omission) (edit Edit, err error) {
 	return edit, err
 }
 
-// obstacle says why a path cannot be moved between its two versions, if it cannot.
-func (p pathPair) obstacle() Omission {
-	switch {
-	case isOutside(string(p.Path)):
-		return Outside
-	case p.Before.isFolder() && p.After.isFolder():
-		return ""
-	case p.Before != nil && p.Before.Gap != "":
-		return p.Before.Gap
-	}
-	return p.After.gap()
-}
-
 func (i *image) isFile() bool   { return i != nil && !i.Mode.IsDir() }
 func (i *image) isFolder() bool { return i != nil && i.Mode.IsDir() }
 

@@ -150,7 +150,7 @@ func (c *combination) add(s *Stored) error {
 			if !first.After.same(pair.Before) {
 				c.broken = append(c.broken, pair.Path)
 			}
-			pair.Before, pair.Shared = first.Before, pair.Shared || first.Shared
+			pair.Before, pair.AsideBefore, pair.Shared = first.Before, first.AsideBefore, pair.Shared || first.Shared
 		}
 		c.pairs[pair.Path] = pair
 	}

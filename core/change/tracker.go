@@ -42,8 +42,9 @@ type Tracker struct {
 	dir   string
 	opts  TrackOptions
 
-	deciding bool            // it carries out an undo or accept
-	private  map[string]bool // not to be shown, whatever the ignore rules now say
+	deciding bool             // it carries out an undo or accept
+	moved    map[rawPath]move // by that
+	private  map[string]bool  // not to be shown, whatever the ignore rules now say
 
 	mu      sync.Mutex
 	working *flock.Flock // from Begin to Close
@@ -208,7 +209,7 @@ func (t *Tracker) Finish(ctx context.Context, origin Origin) (*Change, error) {
 	change, err := t.record(ctx, record{Origin: origin})
 	grown := t.run.grown + t.store.measureOne(recordsDir, t.run.id).size
 	_ = t.end(err != nil) // what is left behind is cleared by the next run here
-	if err == nil && t.opts.Keep != (Retention{}) {
+	if err == nil && (t.opts.Keep.MaxAge != 0 || t.opts.Keep.MaxBytes != 0) {
 		t.store.PruneIfDue(ctx, t.opts.Keep, grown)
 	}
 	return change, storeError(err)

@@ -233,7 +233,7 @@ func TestALaterRunReadsOnlyWhatChanged(t *testing.T) {
 	s := newSpace(t, "echo 1 >same; echo 1 >changed; sleep 0.1") // long enough for the stamps to be trusted
 	tracker := s.covered()
 	s.sh("echo 2 >changed")
-	_, cached, content, err := s.store.openSnapshot(workspaceKey(s.dir))
+	_, cached, content, err := s.store.openSnapshot(shortHash(s.dir))
 	check(t, err)
 	defer content.close()
 	scan := tracker.scanner(cached)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"time"
 
 	"dshkit/core"
 )
@@ -26,7 +27,7 @@ func newWriter(r *run) (writer, error) {
 func (w writer) tempBeside(name string) string { return path.Join(parentOf(name), w.temp) }
 
 func (w writer) holds(name string, want *Version) bool {
-	current, err := Read(w.root.Name(), name)
+	current, err := readLike(w.root.Name(), name, want)
 	return err == nil && identical(current, want)
 }
 
@@ -70,7 +71,11 @@ func (w writer) create(name string, v *Version) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(v.Data)
+	if v.Large == nil {
+		_, err = file.Write(v.Data)
+	} else if err = v.Large.writeTo(file); err == nil && v.Large.Time != 0 {
+		err = w.root.Chtimes(name, time.Time{}, time.Unix(0, v.Large.Time))
+	}
 	return errors.Join(err, file.Chmod(v.Mode), file.Sync(), file.Close())
 }
 

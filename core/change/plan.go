@@ -99,10 +99,13 @@ func ends[T any](before, after T, reverse bool) (from, to T) {
 
 func (p *passage) takeWhole(pair pathPair, images *pack, doneHunks []string) {
 	path, obstacle := string(pair.Path), pair.obstacle()
+	if !p.reverse {
+		obstacle = pair.acceptObstacle()
+	}
 	var edit Edit
 	if obstacle == "" {
 		var err error
-		if edit, err = pair.edit(images, ""); err != nil {
+		if edit.Before, edit.After, err = pair.versions(images); err != nil {
 			obstacle = Unreadable
 		}
 	}
@@ -215,7 +218,7 @@ func (s *Store) carryOut(ctx context.Context, p *passage, base record, updates [
 		return nil, err
 	}
 	t := s.Track(p.dir, TrackOptions{Vars: s.vars})
-	t.deciding, t.private = true, p.private
+	t.deciding, t.private, t.moved = true, p.private, map[rawPath]move{}
 	defer t.Close()
 	plan, edits, err := t.planPassage(ctx, p)
 	if err != nil {
@@ -229,6 +232,9 @@ func (s *Store) carryOut(ctx context.Context, p *passage, base record, updates [
 	}
 	var made *Change
 	err = t.apply(ctx, plan, edits, func() (err error) {
+		for _, m := range plan.journal.Moves {
+			t.moved[m.Path] = m
+		}
 		base.Change.Notes = slices.Concat(p.notes, p.keptFolders())
 		made, err = t.record(context.WithoutCancel(ctx), base)
 		for i := 0; err == nil && i < len(updates); i++ {
