@@ -21,7 +21,8 @@ func doctorCommand() *command {
 			judged as if installed from git. Nothing of the plugin or of dsh is run.
 
 			"danger" means that it will not install, load or work on that dsh, and exits 1.
-			"warn" means that a person should look.`,
+			"warn" means that a person should look, or that a check could not be made:
+			with --dsh-version, add --fetch-host to make them all.`,
 		examples: []string{
 			`dshkit doctor github:OWNER/REPO`,
 			`dshkit doctor . --strict --sarif doctor.sarif`,
@@ -64,6 +65,9 @@ func runDoctor(in *invocation) (report, error) {
 		if err := core.WriteOutput(sarif, func(to io.Writer) error { return found.writeSARIF(to, in.dir) }); err != nil {
 			return found, err
 		}
+	}
+	if fix, ok := found.onlySkipped(); ok && in.flags.Bool("strict") {
+		return found, core.Errorf(core.Warned, "some checks could not be made, and --strict is set").WithHint("%s", fix)
 	}
 	return found, verdictError(in, found.Verdict)
 }

@@ -25,6 +25,23 @@ func (r doctorReport) writeText(out *stream) {
 	}
 	out.printf("%s", paintVerdict(r.Verdict))
 	writeWrapped(out, len(r.Verdict), 0, ": "+r.summary())
+	if fix, ok := r.onlySkipped(); ok {
+		writeWrapped(out, 0, 0, "No fault was found, but some checks could not be made: "+fix+".")
+	}
+}
+
+// onlySkipped reports whether skipped checks alone keep the verdict from ok, and gives the fix of the first.
+func (r doctorReport) onlySkipped() (fix string, ok bool) {
+	for _, result := range r.Results() {
+		for _, check := range result.Checks {
+			if check.Status == doctor.Skip {
+				fix = cmp.Or(fix, check.Fix)
+			} else if check.Status != doctor.OK && !check.Advice() {
+				return "", false
+			}
+		}
+	}
+	return fix, fix != ""
 }
 
 func (r doctorReport) summary() string {

@@ -73,6 +73,11 @@ func trials() []trial {
 		{name: "module as CommonJS", verdict: "danger", check: "imports", manifest: with(`"type": "commonjs"`)},
 		{name: "CommonJS as a module", verdict: "danger", check: "imports", more: map[string]string{"index.js": "exports.apply = () => console.error('probe is active')"}},
 		{name: "no plugin", verdict: "danger", check: "imports", more: map[string]string{"index.js": "export const a = console.error('probe is active')"}},
+		{name: "absent export of Node's", verdict: "danger", check: "imports", code: "import { nope } from 'node:fs'\n"},
+		{name: "require in a module", verdict: "danger", check: "imports", code: "require('node:fs')\n"},
+		{name: "key of JSON", verdict: "danger", check: "imports", code: "import { name } from './package.json' with { type: 'json' }\n"},
+		{name: "patch in GBK", verdict: "ok", patch: "# \xb2\xe5\xbc\xfe\n" + probePatch},
+		{name: "patch in UTF-16", verdict: "danger", check: "patch", patch: "\xff\xfe" + strings.Join(strings.Split(probePatch, ""), "\x00") + "\x00"},
 		{name: "syntax error", verdict: "danger", check: "imports", code: "const = 1\n"},
 	}
 }

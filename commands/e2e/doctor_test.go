@@ -25,7 +25,8 @@ import (
 func (r *rig) doctor(args ...string) gjson.Result {
 	p := r.command(append(args, "--json")...)
 	p.Args[1] = "doctor"
-	_ = p.Run() // the verdict is in the report
+	p.Env = append([]string{"npm_config_registry=" + r.server.URL, "GIT_ALLOW_PROTOCOL=file"}, p.Env...) // never npm's default
+	_ = p.Run()                                                                                          // the verdict is in the report
 	r.equal("exit status, with "+p.stderr.String(), p.ProcessState.ExitCode() == 1, p.result().Get("verdict").Str == "danger")
 	return p.result()
 }

@@ -25,6 +25,10 @@ func checkBundle(p *plugin) []Finding {
 
 func (p *plugin) patchFieldFindings() (findings []Finding) {
 	declared := p.manifest.get("dsh", "bundle", "patch")
+	if written, meant := p.manifest.misspelt("dsh", "bundle", "patch"); written.exists() {
+		return []Finding{written.finding(Danger, fmt.Sprintf("dsh ignores the key %q, so it finds no dsh.bundle.patch and never loads the package", written.key),
+			fmt.Sprintf("write %q", meant))}
+	}
 	if !declared.exists() {
 		return []Finding{declared.finding(Danger,
 			"dsh.bundle.patch is missing, so dsh installs the package but never loads it",

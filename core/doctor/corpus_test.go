@@ -9,8 +9,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
-
-	"dshkit/core/doctor/patch"
 )
 
 const pluginCorpus = "../../../shared/corpus/plugins"
@@ -137,17 +135,16 @@ func (want corpusPlugin) compareFiles(t *testing.T, p *plugin) {
 	if diff := cmp.Diff(append([]corpusFile{}, want.Entries...), entries); diff != "" {
 		t.Errorf("entry points (-want +got):\n%s", diff)
 	}
-	if len(p.patches) != len(want.Patches) {
-		t.Fatalf("%d patches arrive, want %d", len(p.patches), len(want.Patches))
-	}
-	for i, file := range want.Patches {
-		parsed, err := patch.Parse(p.name, p.patches[i].path, p.patches[i].data)
-		if p.patches[i].path != file.Path || (err == nil) != file.Parses {
-			t.Errorf("patch %s: %v, want %+v", p.patches[i].path, err, file)
+	patches := p.patches
+	for _, file := range want.Patches {
+		if !file.Parses {
+			continue // its check is Danger
 		}
-		if err != nil {
-			continue
+		if len(patches) == 0 || patches[0].File != file.Path {
+			t.Fatalf("patch %s was not read: %+v", file.Path, p.unparsed)
 		}
+		parsed := patches[0]
+		patches = patches[1:]
 		var rows []corpusRow
 		for _, row := range parsed.Inserted() {
 			rows = append(rows, corpusRow{row.ID, row.Name})

@@ -1,3 +1,6 @@
+// Package doctor tells whether a plugin will install, load and work on a version of dsh. It only reads: no plugin
+// code, install script or dsh is ever run. Start at Examine and allChecks; each check has a file named after its id.
+// CheckProfile adds what only shows when plugins are installed together.
 package doctor
 
 import (

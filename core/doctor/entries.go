@@ -28,13 +28,8 @@ func (p *plugin) entryPoints() (entries []entryPoint) {
 // loadedSubpaths are those of this package that its rows name, the root first.
 // Where the rows cannot be read, a declared root is taken to be loaded.
 func (p *plugin) loadedSubpaths() (subpaths []string) {
-	rowsKnown := len(p.patches) > 0
-	for _, file := range p.patches {
-		parsed, err := patch.Parse(p.name, file.path, file.data)
-		if err != nil {
-			rowsKnown = false
-			continue
-		}
+	rowsKnown := len(p.patches) > 0 && len(p.unparsed) == 0
+	for _, parsed := range p.patches {
 		for _, row := range parsed.Inserted() {
 			name, subpath := node.Split(row.Name)
 			if name == p.name && name != "" && row.Disabled != patch.True && !slices.Contains(subpaths, subpath) {

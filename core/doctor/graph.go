@@ -2,8 +2,9 @@ package doctor
 
 import (
 	"runtime"
-
-	"golang.org/x/sync/errgroup"
+	"slices"
+	"sync"
+	"sync/atomic"
 
 	"dshkit/core/doctor/node"
 	"dshkit/core/doctor/script"
@@ -109,7 +110,6 @@ func (g *importGraph) expand(level []*module) {
 
 func (g *importGraph) read(m *module) {
 	if m.File, m.err = g.pkg.Script(m.path); m.err != nil {
-		m.File = nil
 		return
 	}
 	for _, request := range m.Imports {
@@ -137,11 +137,21 @@ func (g *importGraph) markEager(m *module) {
 	}
 }
 
+// setsRequire reports whether some module gives the others a global require.
+func (g *importGraph) setsRequire() bool {
+	return slices.ContainsFunc(g.modules, func(m *module) bool { return m.err == nil && m.SetsRequire })
+}
+
+// inParallel keeps a goroutine for each core, since a new one for each item would grow its stack anew for the parser.
 func inParallel[T any](items []T, work func(int, T)) {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, item := range items {
-		group.Go(func() error { work(i, item); return nil })
+	var taken atomic.Int64
+	var workers sync.WaitGroup
+	for range min(len(items), runtime.GOMAXPROCS(0)) {
+		workers.Go(func() {
+			for i := int(taken.Add(1) - 1); i < len(items); i = int(taken.Add(1) - 1) {
+				work(i, items[i])
+			}
+		})
 	}
-	_ = group.Wait() // work cannot fail
+	workers.Wait()
 }

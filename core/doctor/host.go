@@ -19,6 +19,17 @@ func hostFindings(dsh *host.Host) []Finding {
 	return nil
 }
 
+// howToReadHost is the fix for a check that was skipped for want of dsh's files.
+func howToReadHost(dsh *host.Host) string {
+	switch {
+	case dsh.Installed():
+		return "this dsh lacks a built-in bundle: name a complete one with --dsh-dir DIR"
+	case dsh.Known():
+		return "add --fetch-host to download this dsh and compare"
+	}
+	return "pass --dsh-version VERSION --fetch-host, or --dsh-dir DIR"
+}
+
 func describeHost(dsh *host.Host) HostInfo {
 	if !dsh.Known() {
 		return HostInfo{}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"dshkit/core/doctor/node"
 	"dshkit/core/doctor/script"
@@ -42,7 +43,7 @@ func checkImports(p *plugin) []Finding {
 func (p *plugin) unreadableModule(m *module) Finding {
 	status := m.loadFailure()
 	if syntax, ok := errors.AsType[*script.SyntaxError](m.err); ok {
-		return m.finding(status, syntax.Line, m.path+" does not parse as JavaScript: "+syntax.Message, "mend the file, or build it again")
+		return m.finding(status, syntax.Line, m.path+" does not parse as JavaScript: "+syntax.Message, "correct the file, or build it again")
 	}
 	// An installed plugin may be a link to a folder outside node_modules, where Node strips types.
 	if errors.Is(m.err, node.ErrTypeScript) && p.Kind != source.KindInstalled {
@@ -63,7 +64,7 @@ func (p *plugin) linkFindings(m *module, l link) []Finding {
 		return []Finding{p.missingImport(m, l, missing.Path)}
 	}
 	switch {
-	case l.err != nil && l.Specifier[0] == '#':
+	case l.err != nil && strings.HasPrefix(l.Specifier, "#"):
 		return []Finding{m.finding(m.failure(l), l.Line, l.Specifier+` is not mapped by "imports"`, fmt.Sprintf(`add %q to "imports" in package.json`, l.Specifier))}
 	case l.err != nil:
 		_, subpath := node.Split(l.Specifier)

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"dshkit/core"
 )
 
 const manifestFile = "package.json"
@@ -41,6 +43,24 @@ func (f field) get(keys ...string) field {
 
 func (f field) index(key string) int {
 	return slices.IndexFunc(f.children, func(child field) bool { return child.key == key })
+}
+
+// misspelt finds a field that likely stands for the first of keys that is absent.
+func (f field) misspelt(keys ...string) (written field, meant string) {
+	for _, key := range keys {
+		if f.index(key) < 0 {
+			var present []string
+			for _, child := range f.children {
+				present = append(present, child.key)
+			}
+			if near := core.Suggest(key, present); near != "" {
+				return f.get(near), key
+			}
+			break
+		}
+		f = f.get(key)
+	}
+	return field{}, ""
 }
 
 // finding is about this field of the plugin's own manifest.
@@ -104,8 +124,9 @@ func (r *manifestReader) value() (field, error) {
 	if !f.isObject() && !f.isList() {
 		return f, nil
 	}
+	places := map[string]int{}
 	for r.decoder.PeekKind() != '}' && r.decoder.PeekKind() != ']' {
-		if err := r.addChild(&f); err != nil {
+		if err := r.addChild(&f, places); err != nil {
 			return field{}, err
 		}
 	}
@@ -113,19 +134,20 @@ func (r *manifestReader) value() (field, error) {
 	return f, err
 }
 
-func (r *manifestReader) addChild(parent *field) error {
+func (r *manifestReader) addChild(parent *field, places map[string]int) error {
 	if len(parent.children) == maxMembers {
-		return fmt.Errorf("a field has more than %d members", maxMembers)
+		return fmt.Errorf("a field is past the limit of %d members", maxMembers)
 	}
 	child, err := r.value()
 	if err == nil && parent.isObject() {
 		key := child.text
 		child, err = r.value()
 		child.key = key
-		if i := parent.index(key); i >= 0 {
+		if i, repeated := places[key]; repeated {
 			parent.children[i] = child
 			return err
 		}
+		places[key] = len(parent.children)
 	}
 	parent.children = append(parent.children, child)
 	return err

@@ -14,32 +14,28 @@ import (
 )
 
 func checkPatch(p *plugin) []Finding {
-	patches, findings := p.readPatches()
+	findings := slices.Clone(p.unparsed)
 	var own patch.Tree
-	for _, parsed := range patches {
+	for _, parsed := range p.patches {
 		own.Apply(parsed)
+		findings = append(findings, misspeltKeys(parsed)...)
 	}
 	for _, row := range own.Active() {
 		findings = append(findings, p.judgeRow(row)...)
 	}
 	// An installed plugin is layered with the rest of its profile.
-	if p.Kind != source.KindInstalled && len(patches) > 0 {
-		findings = append(findings, p.layerAlone(patches)...)
+	if p.Kind != source.KindInstalled && len(p.patches) > 0 {
+		findings = append(findings, p.layerAlone(p.patches)...)
 	}
 	return findings
 }
 
-// readPatches gives those that parse, and a finding for each of the others.
-func (p *plugin) readPatches() (patches []*patch.Patch, findings []Finding) {
-	for _, file := range p.patches {
-		parsed, err := patch.Parse(p.name, file.path, file.data)
-		if err != nil {
-			findings = append(findings, unparsedPatch(file.path, err, p.host.Rules().BadBundleFatal))
-			continue
-		}
-		patches = append(patches, parsed)
+func misspeltKeys(parsed *patch.Patch) (findings []Finding) {
+	for _, key := range parsed.Misspelt {
+		findings = append(findings, Finding{Status: Warn, File: parsed.File, Line: key.Line,
+			Message: fmt.Sprintf("dsh ignores the key %q", key.Key), Fix: fmt.Sprintf("write %q, if that is meant", key.Value)})
 	}
-	return patches, findings
+	return findings
 }
 
 func unparsedPatch(file string, err error, fatal bool) Finding {
@@ -85,7 +81,7 @@ func (p *plugin) judgeRow(row patch.Row) []Finding {
 	case p.host.Provides(name):
 		return hostRowFindings(p.host, row, status)
 	case !p.host.Installed() && strings.HasPrefix(name, hostScope):
-		return report(Skip, seeInstallation, "cannot tell whether dsh has %s", name)
+		return report(Skip, howToReadHost(p.host), "cannot tell whether dsh has %s", name)
 	case p.Kind == source.KindInstalled:
 		return nil // its profile tells
 	case p.manifest.get("peerDependencies", name).exists():
@@ -109,8 +105,6 @@ func hostRowFindings(h *host.Host, row patch.Row, status Status) []Finding {
 	return nil
 }
 
-const seeInstallation = "pass --dsh-dir, or --dsh-version with --fetch-host"
-
 func (p *plugin) brings(name string) bool {
 	return p.manifest.get("dependencies", name).exists() || p.manifest.get("optionalDependencies", name).exists()
 }
@@ -119,7 +113,8 @@ func (p *plugin) brings(name string) bool {
 // only one of them is a danger if the plugin is made for that one.
 func (p *plugin) layerAlone(patches []*patch.Patch) (findings []Finding) {
 	web, complete := p.host.Layers(host.Base, host.Web)
-	headless, _ := p.host.Layers(host.Base, host.Headless)
+	headless, headlessComplete := p.host.Layers(host.Base, host.Headless)
+	complete = complete && headlessComplete
 	inWeb, inHeadless := layer(web, patches), layer(headless, patches)
 	for _, clash := range slices.Concat(inWeb.collisions, inHeadless.collisions) {
 		if !slices.Contains(patches, clash.Second.Patch) {
@@ -138,8 +133,8 @@ func (p *plugin) layerAlone(patches []*patch.Patch) (findings []Finding) {
 			findings = append(findings, skippedFinding(skipped))
 		}
 	}
-	if !complete && slices.ContainsFunc(patches, func(p *patch.Patch) bool { return len(p.Entries) > 0 }) {
-		findings = append(findings, rowsUnknown(patches[0].File))
+	if !complete && slices.ContainsFunc(patches, hasRowIDs) {
+		findings = append(findings, rowsUnknown(patches[0].File, p.host))
 	}
 	return findings
 }
@@ -180,6 +175,13 @@ func skippedFinding(skipped patch.Skipped) Finding {
 		"correct its id and name, or put a new row under `- insert:`")
 }
 
-func rowsUnknown(file string) Finding {
-	return Finding{Status: Skip, File: file, Message: "row ids were not compared with all of dsh's own", Fix: seeInstallation}
+// hasRowIDs reports whether a patch changes a row or inserts one with an id. If not, dsh's own rows cannot matter to it.
+func hasRowIDs(p *patch.Patch) bool {
+	return slices.ContainsFunc(p.Entries, func(entry patch.Entry) bool {
+		return entry.ID != "" || slices.ContainsFunc(entry.Insert, func(row patch.Row) bool { return row.ID != "" })
+	})
+}
+
+func rowsUnknown(file string, h *host.Host) Finding {
+	return Finding{Status: Skip, File: file, Message: "without dsh's own patches, row ids were compared only with the few known ones", Fix: howToReadHost(h)}
 }

@@ -10,11 +10,10 @@ import (
 
 // checkPermissions only warns: each of these may be what the plugin is for.
 func checkPermissions(p *plugin) (findings []Finding) {
-	patches, unparsed := p.readPatches()
-	for _, f := range unparsed {
-		findings = append(findings, Finding{Status: Skip, File: f.File, Message: "the patch does not parse", Fix: f.Fix})
+	for _, f := range p.unparsed {
+		findings = append(findings, Finding{Status: Skip, File: f.File, Message: "a patch could not be read"})
 	}
-	for _, parsed := range patches {
+	for _, parsed := range p.patches {
 		for _, entry := range parsed.Entries {
 			if !entry.Inserts {
 				findings = append(findings, guardChanged(entry.Row)...)

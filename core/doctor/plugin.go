@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"dshkit/core/doctor/host"
+	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"
 )
 
@@ -11,21 +12,16 @@ type plugin struct {
 	name, version string
 	manifest      field // its package.json
 	host          *host.Host
-	patches       []patchFile  // those that arrive, in the manifest's order
-	entries       []entryPoint // whether or not they arrive; artifacts reports those that do not
-	unreadable    []Finding    // what kept the manifest or a patch from being read
-	graph         *importGraph // nil until a check asks for it
+	patches       []*patch.Patch // those that parse, in the manifest's order
+	unparsed      []Finding      // one for each other patch
+	entries       []entryPoint   // whether or not they arrive; artifacts reports those that do not
+	unreadable    []Finding      // what kept the manifest from being read
+	graph         *importGraph   // nil until a check asks for it
 }
 
 // A check returns its findings: none if all is well, and one of status Skip for what it
 // could not tell. They are named checkPatch, checkImports and so on, after their ids.
 type check func(*plugin) []Finding
-
-// A patchFile is a file that dsh.bundle.patch names.
-type patchFile struct {
-	path string
-	data []byte
-}
 
 // An entryPoint is a file of the plugin that dsh loads.
 type entryPoint struct {

@@ -7,13 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"dshkit/core"
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/host"
 	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"
@@ -67,12 +65,23 @@ func (p *profile) readManifest() ([]byte, error) {
 	if slices.Contains([]string{"", ".", "..", "node_modules"}, p.name) || strings.ContainsAny(p.name, `/\`) {
 		return nil, core.Errorf(core.Usage, "%q is not a name for a profile", p.name).WithHint("give one such as --profile web")
 	}
-	data, err := os.ReadFile(filepath.Join(p.dir, manifestFile))
+	data, err := bounded.SettingsAt(filepath.Join(p.dir, manifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, core.Errorf(core.NotFound, "there is no profile %q in %s", p.name, filepath.Dir(p.dir)).
-			WithHint("name one of the folders there, or set DSH_HOME")
+		return nil, p.notFound()
+	} else if err != nil {
+		return nil, core.Errorf(core.IO, "cannot read the profile in %s: %w", p.dir, err).WithHint("make its package.json a small, readable file")
 	}
-	return data, err
+	return data, nil
+}
+
+func (p *profile) notFound() error {
+	folder := filepath.Dir(p.dir)
+	failure := core.Errorf(core.NotFound, "there is no profile %q in %s", p.name, folder)
+	manifests, _ := fs.Glob(os.DirFS(folder), "*/"+manifestFile) // the pattern is valid
+	if len(manifests) == 0 {
+		return failure.WithHint("set DSH_HOME to dsh's home; this one has no profiles")
+	}
+	return failure.WithHint("name one of these: %s", strings.ReplaceAll(strings.Join(manifests, ", "), "/"+manifestFile, ""))
 }
 
 func (p *profile) bundles() field { return p.manifest.get("dsh", "profile", "bundles") }
@@ -86,12 +95,7 @@ func (p *profile) examineMembers() {
 			p.members = append(p.members, &member{name: dependency.key, at: dependency})
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, m := range p.members {
-		group.Go(func() error { p.examine(m); return nil })
-	}
-	_ = group.Wait() // failures are findings
+	inParallel(p.members, func(_ int, m *member) { p.examine(m) })
 }
 
 func (p *profile) examine(m *member) {
@@ -116,7 +120,7 @@ func (p *profile) examine(m *member) {
 	result := installed.examine()
 	result.Target, m.result = m.name, &result
 	if m.listed {
-		m.patches, _ = installed.readPatches()
+		m.patches = installed.patches
 		return
 	}
 	soften(m.result, "", "if it is switched on: ")

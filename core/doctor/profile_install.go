@@ -11,6 +11,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"dshkit/core"
 	"dshkit/core/doctor/host"
 	"dshkit/core/doctor/semver"
 )
@@ -58,7 +59,7 @@ func (p *profile) checkAllowBuilds() []Finding {
 	var settings struct {
 		AllowBuilds map[string]yaml.Node `yaml:"allowBuilds"`
 	}
-	if err := yaml.Unmarshal(data, &settings); err != nil {
+	if err := yaml.Unmarshal([]byte(core.DecodeText(data)), &settings); err != nil {
 		return []Finding{{Status: Danger, File: file, Message: "no plugin can be added, as pnpm cannot read its settings: " + err.Error(),
 			Fix: "correct the YAML; allowBuilds maps each package to true or false"}}
 	}

@@ -3,12 +3,12 @@ package doctor
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/patch"
 )
 
@@ -49,8 +49,8 @@ func (p *profile) checkLayers() []Finding {
 			findings = append(findings, hostRowFindings(p.host, row, Danger)...)
 		}
 	}
-	if !complete && slices.ContainsFunc(added, func(p *patch.Patch) bool { return len(p.Entries) > 0 }) {
-		findings = append(findings, rowsUnknown(manifestFile))
+	if !complete && slices.ContainsFunc(added, hasRowIDs) {
+		findings = append(findings, rowsUnknown(manifestFile, p.host))
 	}
 	return findings
 }
@@ -77,7 +77,7 @@ func (p *profile) userPatches() (patches []*patch.Patch, findings []Finding) {
 		if parsed, err := patch.Parse("", file, data); err != nil {
 			findings = append(findings, unparsedPatch(file, err, true))
 		} else {
-			patches = append(patches, parsed)
+			patches, findings = append(patches, parsed), append(findings, misspeltKeys(parsed)...)
 		}
 	}
 	return patches, findings
@@ -85,9 +85,9 @@ func (p *profile) userPatches() (patches []*patch.Patch, findings []Finding) {
 
 // readOptional gives no data if the file is absent or unreadable, and for the latter a finding.
 func (p *profile) readOptional(file string) ([]byte, []Finding) {
-	data, err := os.ReadFile(filepath.Join(p.dir, file))
+	data, err := bounded.SettingsAt(filepath.Join(p.dir, file))
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return data, nil
 	}
-	return nil, []Finding{{Status: Skip, File: file, Message: err.Error(), Fix: "make it a file that you can read"}}
+	return nil, []Finding{unreadFile(file, err)}
 }

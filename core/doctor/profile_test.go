@@ -102,7 +102,7 @@ func TestPatchAndPermissions(t *testing.T) {
 		{more: "    - {id: b, name: absent}", want: "danger patch p.yml:3 a row names absent"},
 		{more: "    - {id: b, name: '@deepseek-ai/dsh-tools'}"},
 		{version: "0.1.5-rc.2", more: "    - {id: file-upload, name: notes}", want: `danger patch p.yml:3 the row id "file-upload"`},
-		{version: "0.1.1-rc.2", more: "    - {id: file-upload, name: notes}", want: "skip patch p.yml:0 row ids were not compared"},
+		{version: "0.1.1-rc.2", more: "    - {id: file-upload, name: notes}", want: "skip patch p.yml:0 without dsh's own patches"},
 		{version: "0.2.0-rc.1", more: "    - {id: b, name: '@deepseek-ai/dsh-code-runtime'}", want: "removed; name @deepseek-ai/dsh-ptc-runtime"},
 		{more: "- {id: approval, disabled: no}", want: "warn permissions p.yml:3 it turns off dsh's approval row"},
 		{more: "- {id: approval, config: {policy: never}}", want: "warn permissions p.yml:3 policy: never"},

@@ -3,20 +3,17 @@ package doctor
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strings"
 
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/host"
+	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"
 )
 
-const (
-	maxDeclarationSize = 4 << 20 // of a manifest or a patch
-	byteOrderMark      = "\xef\xbb\xbf"
-)
+const byteOrderMark = "\xef\xbb\xbf"
 
 // readPlugin gathers what the checks share. What is wrong with it is theirs to report.
 func readPlugin(pkg *source.Package, dsh *host.Host) *plugin {
@@ -26,14 +23,8 @@ func readPlugin(pkg *source.Package, dsh *host.Host) *plugin {
 	}
 	p.name, p.version = p.manifest.get("name").text, p.manifest.get("version").text
 	for _, named := range p.patchFields() {
-		file, ok := inPackage(named.text)
-		if !ok || !hasFile(p.Files, file) {
-			continue
-		}
-		if data, err := readDeclaration(p.Files, file); err != nil {
-			p.unreadable = append(p.unreadable, named.finding(Skip, "cannot read the patch: "+err.Error(), ""))
-		} else {
-			p.patches = append(p.patches, patchFile{path: file, data: data})
+		if file, ok := inPackage(named.text); ok {
+			p.readPatch(file)
 		}
 	}
 	p.entries = p.entryPoints()
@@ -44,12 +35,12 @@ func (p *plugin) readManifest() {
 	refuse := func(at field, message, fix string) {
 		p.unreadable = append(p.unreadable, at.finding(Danger, message, fix))
 	}
-	data, err := readDeclaration(p.Files, manifestFile)
+	data, err := bounded.Settings(p.Files, manifestFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		refuse(field{}, "there is no package.json at the root", "name the folder or package that holds the plugin's own package.json")
 		return
 	} else if err != nil {
-		refuse(field{}, "cannot read the manifest: "+err.Error(), "make package.json an ordinary, readable file")
+		refuse(field{}, "cannot read the manifest: "+err.Error(), "make package.json a small, readable file")
 		return
 	}
 	data, marked := bytes.CutPrefix(data, []byte(byteOrderMark))
@@ -63,17 +54,21 @@ func (p *plugin) readManifest() {
 	}
 }
 
-func readDeclaration(files fs.FS, name string) ([]byte, error) {
-	file, err := files.Open(name)
-	if err != nil {
-		return nil, err
+func (p *plugin) readPatch(file string) {
+	data, err := bounded.Settings(p.Files, file)
+	if errors.Is(err, fs.ErrNotExist) {
+		p.unparsed = append(p.unparsed, Finding{Status: Skip, Message: "the patch " + file + " would not be installed, so it was not read"})
+	} else if err != nil {
+		p.unparsed = append(p.unparsed, unreadFile(file, err))
+	} else if parsed, err := patch.Parse(p.name, file, data); err != nil {
+		p.unparsed = append(p.unparsed, unparsedPatch(file, err, p.host.Rules().BadBundleFatal))
+	} else {
+		p.patches = append(p.patches, parsed)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxDeclarationSize+1))
-	if len(data) > maxDeclarationSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxDeclarationSize>>20)
-	}
-	return data, err
+}
+
+func unreadFile(file string, err error) Finding {
+	return Finding{Status: Skip, File: file, Message: "it was not read: " + err.Error(), Fix: "make it a small, readable file"}
 }
 
 // patchFields gives the paths in dsh.bundle.patch, which is one or a list.

@@ -1,5 +1,3 @@
-// Package doctor tells whether a plugin will install, load and work on a version
-// of dsh. It only reads: no plugin code, install script or dsh is ever run.
 package doctor
 
 import "slices"

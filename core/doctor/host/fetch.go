@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"dshkit/core"
@@ -41,7 +40,7 @@ func Fetch(ctx context.Context, registry *source.Registry, version string) (*Hos
 		}
 	}
 	packages := func(name string) (fs.FS, bool) { return fetched.files[name], fetched.files[name] != nil }
-	return &Host{Version: version, Source: "fetched", packages: packages, bundles: &bundleCache{}}, nil
+	return &Host{Version: version, Source: "fetched", packages: packages}, nil
 }
 
 type download struct {
@@ -80,10 +79,7 @@ func (d *download) level(ctx context.Context, ranges map[string]string) (map[str
 func inScope(name string) bool { return strings.HasPrefix(name, "@deepseek-ai/") }
 
 func addNeeds(needed map[string]string, files fs.FS) {
-	var m manifest
-	if data, err := fs.ReadFile(files, "package.json"); err != nil || json.Unmarshal(data, &m) != nil {
-		return
-	}
+	m := readManifest(files)
 	for name, wanted := range m.Peers {
 		if inScope(name) && !m.PeersMeta[name].Optional {
 			needed[name] = wanted

@@ -12,8 +12,10 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"dshkit/core"
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/semver"
 )
 
@@ -97,12 +99,17 @@ type manifest struct {
 	PeersMeta    map[string]struct {
 		Optional bool `json:"optional"`
 	} `json:"peerDependenciesMeta"`
+	Dsh struct {
+		Bundle struct {
+			Patch jsontext.Value `json:"patch"` // a path or a list of them
+		} `json:"bundle"`
+	} `json:"dsh"`
 }
 
 // readManifest gives what can be read: a package with a broken manifest is still there.
-func readManifest(dir string) (m manifest) {
-	if data, err := os.ReadFile(filepath.Join(dir, "package.json")); err == nil {
-		_ = json.Unmarshal(data, &m)
+func readManifest(files fs.FS) (m manifest) {
+	if data, err := bounded.Settings(files, "package.json"); err == nil {
+		_ = json.Unmarshal(data, &m, core.LenientJSON())
 	}
 	return m
 }
@@ -114,8 +121,8 @@ func open(source string, folders ...string) *Host {
 		if err != nil {
 			continue
 		}
-		if m := readManifest(root); m.Name == Name && m.Version != "" {
-			return &Host{Version: m.Version, Source: source, Dir: root, packages: installedAt(root), bundles: &bundleCache{}}
+		if m := readManifest(os.DirFS(root)); m.Name == Name && m.Version != "" {
+			return &Host{Version: m.Version, Source: source, Dir: root, packages: installedAt(root)}
 		}
 	}
 	return nil
@@ -146,7 +153,7 @@ func (c *closure) files(name string) (fs.FS, bool) {
 }
 
 func (c *closure) addNeedsOf(folder string) {
-	m := readManifest(folder)
+	m := readManifest(os.DirFS(folder))
 	for _, name := range append(slices.Sorted(maps.Keys(m.Dependencies)), slices.Sorted(maps.Keys(m.Peers))...) {
 		if c.found[name] != "" {
 			continue

@@ -1,9 +1,10 @@
-// Package host describes the dsh that a plugin is judged against, without running it.
+// Package host describes the dsh that a plugin is judged against, without running it. Start at Find and Fetch.
 package host
 
 import (
 	"io/fs"
 	"strings"
+	"sync"
 
 	"dshkit/core/doctor/semver"
 )
@@ -19,7 +20,7 @@ type Host struct {
 
 	packages provider // nil without an installation
 	modules  moduleCache
-	bundles  *bundleCache
+	bundles  sync.Map // name to func() []*patch.Patch
 }
 
 type provider func(name string) (fs.FS, bool)

@@ -2,10 +2,11 @@ package host
 
 import (
 	"bytes"
-	"io/fs"
 	"sync"
 
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/node"
+	"dshkit/core/doctor/script"
 )
 
 type moduleCache struct {
@@ -50,6 +51,6 @@ func (h *Host) spells(specifier, word string) bool {
 		return false
 	}
 	files, _ := h.Package(name)
-	text, err := fs.ReadFile(files, file)
+	text, err := bounded.Read(files, file, script.MaxBytes)
 	return err == nil && (bytes.Contains(text, []byte(`"`+word+`"`)) || bytes.Contains(text, []byte(`'`+word+`'`)))
 }

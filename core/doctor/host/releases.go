@@ -3,10 +3,11 @@ package host
 import (
 	_ "embed" // for releases.json
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
+
+	"dshkit/core/doctor/node"
 )
 
 //go:embed releases.json
@@ -56,9 +57,9 @@ func (h *Host) Unbootable() bool { return slices.Contains(releases().Unbootable,
 
 // Removed finds the known removal of a package or subpath, such as "@deepseek-ai/dsh-llm/invariant".
 func (h *Host) Removed(specifier string) (Removal, bool) {
-	name, subpath := split(specifier)
+	name, subpath := node.Split(specifier)
 	return h.removal(func(r Removal) bool {
-		return r.Package == name && r.Export == "" || r.Subpath != "" && r.Subpath == subpath && TracksVersion(name)
+		return r.Package == name && r.Export == "" || r.Subpath != "" && "./"+r.Subpath == subpath && TracksVersion(name)
 	})
 }
 
@@ -79,12 +80,4 @@ func (h *Host) removal(matches func(Removal) bool) (Removal, bool) {
 		}
 	}
 	return Removal{}, false
-}
-
-// split parts a scoped specifier.
-func split(specifier string) (name, subpath string) {
-	if parts := strings.SplitN(specifier, "/", 3); len(parts) == 3 {
-		return parts[0] + "/" + parts[1], parts[2]
-	}
-	return specifier, ""
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/patch"
 )
 
@@ -17,8 +17,6 @@ const (
 	Web      = Name + "-web-app"
 	Headless = Name + "-headless"
 )
-
-type bundleCache struct{ byName sync.Map }
 
 // Layers gives the patches of built-in bundles, in order.
 // If they cannot all be read, complete is false and one patch stands in, with the ids known for this version.
@@ -49,26 +47,18 @@ func (h *Host) Bundle(name string) []*patch.Patch {
 	if !found {
 		return nil
 	}
-	read, _ := h.bundles.byName.LoadOrStore(name, sync.OnceValue(func() []*patch.Patch { return readBundle(name, files) }))
+	read, _ := h.bundles.LoadOrStore(name, sync.OnceValue(func() []*patch.Patch { return readBundle(name, files) }))
 	return read.(func() []*patch.Patch)()
 }
 
 func readBundle(name string, files fs.FS) (patches []*patch.Patch) {
-	var m struct {
-		Dsh struct {
-			Bundle struct{ Patch jsontext.Value }
-		}
-	}
-	data, err := fs.ReadFile(files, "package.json")
-	if err != nil || json.Unmarshal(data, &m, json.MatchCaseInsensitiveNames(true)) != nil {
-		return nil
-	}
 	paths := []string{""}
-	if declared := m.Dsh.Bundle.Patch; json.Unmarshal(declared, &paths[0]) != nil && json.Unmarshal(declared, &paths) != nil {
+	if declared := readManifest(files).Dsh.Bundle.Patch; json.Unmarshal(declared, &paths[0]) != nil && json.Unmarshal(declared, &paths) != nil {
 		return nil
 	}
 	for _, file := range paths {
-		if data, err = fs.ReadFile(files, path.Clean(file)); err != nil {
+		data, err := bounded.Settings(files, path.Clean(file))
+		if err != nil {
 			return nil
 		}
 		parsed, err := patch.Parse(name, path.Clean(file), data)

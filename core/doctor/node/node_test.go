@@ -30,6 +30,7 @@ func TestResolve(t *testing.T) {
 		{`"exports": {"types": "./x", "require": "./lib/b.js", "default": "./lib/a.js"}`, "@s/p", node.Import, "lib/a.js"},
 		{`"exports": {".": {"node": {"require": "./lib/b.js"}, "default": "./lib/a.js"}}`, "@s/p", node.Require, "lib/b.js"},
 		{`"exports": {"default": ["./lib/b.js"], "import": "./lib/a.js"}`, "@s/p", node.Import, "lib/b.js"},
+		{`"exports": {".": "./x", ".": "./lib/a.js"}, "description": "\ud800"`, "@s/p", node.Import, "lib/a.js"},
 		{patterns, "@s/p/b", node.Import, "lib/b.js"},
 		{patterns, "@s/p/d/index", node.Import, "not exported"},
 		{`"imports": {"#x/*": "./lib/*.js"}`, "#x/b", node.Import, "lib/b.js"},

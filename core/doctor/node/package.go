@@ -1,4 +1,5 @@
 // Package node finds modules as Node does, and reads their export names, over file systems and without running them.
+// Start at Package.Resolve.
 package node
 
 import (
@@ -10,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"dshkit/core"
+	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/script"
 )
 
@@ -45,11 +46,11 @@ func Open(files fs.FS) (*Package, error) {
 
 func readManifest(files fs.FS, dir string) (manifest, error) {
 	var m manifest
-	data, err := fs.ReadFile(files, path.Join(dir, "package.json"))
+	data, err := bounded.Settings(files, path.Join(dir, "package.json"))
 	if err != nil {
 		return m, err
 	}
-	if err := json.Unmarshal([]byte(core.DecodeText(data)), &m, jsontext.AllowDuplicateNames(true)); err != nil {
+	if err := json.Unmarshal([]byte(core.DecodeText(data)), &m, core.LenientJSON()); err != nil {
 		return m, fmt.Errorf("package.json: %w", err)
 	}
 	return m, nil
@@ -61,12 +62,11 @@ func (p *Package) Script(file string) (*script.File, error) {
 		if IsTypeScript(file) {
 			return nil, ErrTypeScript
 		}
-		f, err := p.files.Open(file)
+		text, err := bounded.Read(p.files, file, script.MaxBytes)
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := script.Parse(f)
-		return parsed, errors.Join(err, f.Close())
+		return script.Parse(text)
 	})
 }
 
@@ -127,22 +127,10 @@ func Split(specifier string) (name, subpath string) {
 	return name, "./" + rest
 }
 
-// Relative reports whether a specifier is a path from the importing file.
-func Relative(specifier string) bool {
+// relative reports whether a specifier is a path from the importing file.
+func relative(specifier string) bool {
 	first, _, _ := strings.Cut(specifier, "/")
 	return first == "." || first == ".."
-}
-
-const builtins = ` assert assert/strict async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel dns dns/promises` +
-	` domain events fs fs/promises http http2 https inspector inspector/promises module net os path path/posix path/win32 perf_hooks process` +
-	` punycode querystring readline readline/promises repl stream stream/consumers stream/promises stream/web string_decoder sys timers` +
-	` timers/promises tls trace_events tty url util util/types v8 vm wasi worker_threads zlib _http_agent _http_client _http_common` +
-	` _http_incoming _http_outgoing _http_server _stream_duplex _stream_passthrough _stream_readable _stream_transform _stream_wrap` +
-	` _stream_writable _tls_common _tls_wrap `
-
-// Builtin reports whether Node itself answers for a specifier. New releases add modules under "node:", so all of those count.
-func Builtin(specifier string) bool {
-	return strings.HasPrefix(specifier, "node:") || !strings.Contains(specifier, " ") && strings.Contains(builtins, " "+specifier+" ")
 }
 
 // memo computes each key's value once, and different keys in parallel.

@@ -66,7 +66,7 @@ func (p *Package) File(from, specifier string, mode Mode) (string, error) {
 // Resolve finds what a specifier in the file from names: a file of this package, or else a specifier for
 // another package or for Node to answer.
 func (p *Package) Resolve(from, specifier string, mode Mode) (file, external string, err error) {
-	if Relative(specifier) {
+	if relative(specifier) {
 		file, err = p.File(from, specifier, mode)
 		return file, "", err
 	}
@@ -74,7 +74,7 @@ func (p *Package) Resolve(from, specifier string, mode Mode) (file, external str
 		if specifier = p.manifest.Imports.lookup(specifier, mode); specifier == "" {
 			return "", "", ErrNotExported
 		}
-		if Relative(specifier) {
+		if relative(specifier) {
 			file, err = p.File("package.json", specifier, Import)
 			return file, "", err
 		}

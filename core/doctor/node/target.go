@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -28,18 +27,25 @@ func (t *target) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if t.kind != '{' && t.kind != '[' {
 		return nil
 	}
+	places := map[string]int{}
 	for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+		at := len(t.values)
 		if t.kind == '{' {
 			if token, err = decoder.ReadToken(); err != nil {
 				return err
 			}
-			t.keys = append(t.keys, token.String())
+			if earlier, repeated := places[token.String()]; repeated { // as in JSON.parse, the last value wins
+				at = earlier
+			} else {
+				places[token.String()], t.keys = at, append(t.keys, token.String())
+			}
 		}
-		var value target
-		if err := json.UnmarshalDecode(decoder, &value); err != nil {
+		if at == len(t.values) {
+			t.values = append(t.values, target{})
+		}
+		if err := t.values[at].UnmarshalJSONFrom(decoder); err != nil {
 			return err
 		}
-		t.values = append(t.values, value)
 	}
 	_, err = decoder.ReadToken()
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
+	"dshkit/core/doctor/bounded"
 )
 
 const (
@@ -31,7 +32,10 @@ func Files(fsys fs.FS) ([]string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	w := walker{fsys: fsys, clutter: parseRules(strings.Fields(clutter))}
+	w := walker{fsys: fsys}
+	if w.clutter, err = parseRules(strings.Fields(clutter)); err != nil {
+		return nil, err
+	}
 	if listed := gjson.Get(manifest, "files"); listed.IsArray() {
 		w.allowed, w.named = allowList(fsys, listed.Array())
 	}
@@ -44,7 +48,7 @@ func Files(fsys fs.FS) ([]string, error) {
 }
 
 func readText(fsys fs.FS, name string) (string, error) {
-	data, err := fs.ReadFile(fsys, name)
+	data, err := bounded.Settings(fsys, name)
 	return core.DecodeText(data), err
 }
 
@@ -112,7 +116,11 @@ func (w *walker) walk(dir *folder, last []string) error {
 	if err != nil {
 		return err
 	}
-	dir.rules = slices.Concat(w.clutter, parseRules(own), parseRules(last))
+	rules, err := parseRules(slices.Concat(own, last))
+	if err != nil {
+		return err
+	}
+	dir.rules = slices.Concat(w.clutter, rules)
 	for _, entry := range entries {
 		name, full := entry.Name(), path.Join(dir.path, entry.Name())
 		switch {

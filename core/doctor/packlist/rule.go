@@ -1,14 +1,17 @@
 package packlist
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// maxChoices bounds what the braces of one rule expand to.
-const maxChoices = 1024
+const (
+	maxPatterns = 20_000 // of one folder, with braces expanded
+	maxLength   = 4096   // of one rule
+)
 
 // A rule is a line of an ignore file. Rules take no notice of case.
 type rule struct {
@@ -17,26 +20,35 @@ type rule struct {
 	globs    [][]string
 }
 
-func parseRules(lines []string) (rules []rule) {
+func parseRules(lines []string) (rules []rule, err error) {
+	room := maxPatterns
 	for _, line := range lines {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
+		if len(line) > maxLength {
+			return nil, fmt.Errorf(`a pattern in "files" or an ignore file is past the limit of %d bytes`, maxLength)
+		}
 		pattern := strings.TrimLeft(line, "!")
 		r := rule{keep: (len(line)-len(pattern))%2 == 1}
-		for _, choice := range expandBraces(pattern) {
+		choices := expandBraces(pattern, room)
+		if room -= len(choices); room < 0 {
+			return nil, fmt.Errorf(`"files" or an ignore file is past the limit of %d patterns`, maxPatterns)
+		}
+		for _, choice := range choices {
 			glob := segments(choice)
 			r.globs = append(r.globs, glob)
 			r.floating = r.floating || len(glob) == 1 || len(glob) == 2 && glob[1] == ""
 		}
 		rules = append(rules, r)
 	}
-	return rules
+	return rules, nil
 }
 
-func expandBraces(pattern string) []string {
+// expandBraces stops once it has more than most choices.
+func expandBraces(pattern string, most int) []string {
 	choices := []string{pattern}
-	for i := 0; i < len(choices) && len(choices) < maxChoices; {
+	for i := 0; i < len(choices) && len(choices) <= most; {
 		text := choices[i]
 		open := strings.LastIndexByte(text, '{')
 		inside, after, closed := strings.Cut(text[open+1:], "}")
@@ -44,7 +56,8 @@ func expandBraces(pattern string) []string {
 			i++
 			continue
 		}
-		choices = slices.Delete(choices, i, i+1)
+		choices[i] = choices[len(choices)-1] // their order does not matter
+		choices = choices[:len(choices)-1]
 		for option := range strings.SplitSeq(inside, ",") {
 			choices = append(choices, text[:open]+option+after)
 		}

@@ -1,4 +1,5 @@
 // Package patch reads dsh's patch files as dsh reads them, and layers them into the rows that it would load.
+// Start at Parse, then Tree.
 package patch
 
 import (
@@ -7,6 +8,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"dshkit/core"
 )
 
 // Patch is one file.
@@ -15,6 +18,7 @@ type Patch struct {
 	File        string
 	Entries     []Entry
 	Expressions []Setting // the JavaScript that dsh would evaluate
+	Misspelt    []Setting // keys of rows that dsh ignores, with the key that was likely meant as the value
 }
 
 // Entry inserts rows, or changes the row that has its ID.
@@ -133,16 +137,31 @@ func (p *Patch) row(n *yaml.Node) Row {
 		ID: text(member(n, "id")), Name: text(member(n, "name")), Patch: p, Line: n.Line,
 		Disabled: switchOf(member(n, "disabled")), Group: switchOf(member(n, "group")),
 	}
+	p.noteMisspelt(n)
 	if config := member(n, "config"); config != nil {
 		row.Config = &Config{}
 		for key, value := range leaves("config", config) {
 			row.Config.Settings = append(row.Config.Settings, Setting{key, value.Value, value.Line})
 		}
 		if config.Kind == yaml.SequenceNode {
-			row.Config.Rows = p.rows(config)
+			noted := p.Misspelt
+			if row.Config.Rows = p.rows(config); row.Group != True { // the list may be a plugin's own settings
+				p.Misspelt = noted
+			}
 		}
 	}
 	return row
+}
+
+func (p *Patch) noteMisspelt(row *yaml.Node) {
+	known := []string{"id", "name", "config", "disabled", "group", "insert", "inject", "intercept", "isolate"}
+	for i := 0; i < len(row.Content); i += 2 {
+		if key := row.Content[i]; !slices.Contains(known, key.Value) {
+			if meant := core.Suggest(key.Value, known); meant != "" && member(row, meant) == nil {
+				p.Misspelt = append(p.Misspelt, Setting{key.Value, meant, key.Line})
+			}
+		}
+	}
 }
 
 // leaves yields each scalar under n with its nearest key.

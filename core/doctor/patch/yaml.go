@@ -14,7 +14,6 @@ import (
 
 // Limits of one patch, far above any real one.
 const (
-	maxBytes  = 4 << 20
 	maxValues = 200_000 // with aliases expanded
 	maxDepth  = 100
 )
@@ -39,9 +38,7 @@ func faultAt(n *yaml.Node, format string, args ...any) *SyntaxError {
 
 // decode gives the file's list, with aliases replaced by what they name.
 func decode(data []byte) (*yaml.Node, error) {
-	if len(data) > maxBytes {
-		return nil, &SyntaxError{Reason: "it is larger than 4 MiB", Fix: "move the data out of the patch"}
-	}
+	data = bytes.ToValidUTF8(data, []byte("\ufffd")) // as dsh reads it, whatever its encoding
 	var document, rest yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -70,6 +67,9 @@ func explain(err error, data []byte) *SyntaxError {
 	fault := &SyntaxError{Line: 1, Reason: strings.TrimPrefix(err.Error(), "yaml: "), Fix: "correct the YAML there"}
 	if _, err := fmt.Sscanf(fault.Reason, "line %d:", &fault.Line); err == nil {
 		_, fault.Reason, _ = strings.Cut(fault.Reason, ": ")
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		fault.Fix = "save it as UTF-8"
 	}
 	if lines := strings.Split(string(data), "\n"); fault.Line <= len(lines) {
 		if _, name, found := strings.Cut(lines[fault.Line-1], ": @"); found {

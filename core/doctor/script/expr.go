@@ -7,14 +7,21 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
+// bareText is an identifier, or a string without its quotes, as it is written.
+func bareText(token []byte) []byte {
+	if len(token) >= 2 && (token[0] == '"' || token[0] == '\'' || token[0] == '`') {
+		return token[1 : len(token)-1]
+	}
+	return token
+}
+
 // unquote gives the text of an identifier or of a quoted string.
 func unquote(token []byte) string {
-	if len(token) < 2 || !strings.ContainsRune("'\"`", rune(token[0])) {
-		return string(token)
-	}
-	text := string(token[1 : len(token)-1])
-	if plain, err := strconv.Unquote(`"` + text + `"`); err == nil {
-		return plain
+	text := string(bareText(token))
+	if strings.Contains(text, `\`) {
+		if plain, err := strconv.Unquote(`"` + text + `"`); err == nil {
+			return plain
+		}
 	}
 	return text
 }
@@ -62,9 +69,7 @@ func member(expr js.IExpr) (object js.IExpr, key []byte) {
 }
 
 // is reports whether an identifier or string token spells text.
-func is(token []byte, text string) bool {
-	return string(token) == text || len(token) == len(text)+2 && unquote(token) == text
-}
+func is(token []byte, text string) bool { return string(bareText(token)) == text }
 
 // declaration follows a use of a variable to the one value that stands for all its uses.
 func declaration(v *js.Var) *js.Var {
@@ -105,16 +110,19 @@ func writtenKey(item js.BindingObjectItem) []byte {
 }
 
 // firstParameter is nil unless node is a function whose first parameter is a plain name.
-func firstParameter(node js.INode) *js.Var {
-	var params js.Params
+func firstParameter(node js.IExpr) *js.Var {
 	switch f := node.(type) {
 	case *js.FuncDecl:
-		params = f.Params
+		return firstName(f.Params)
 	case *js.ArrowFunc:
-		params = f.Params
+		return firstName(f.Params)
 	case *js.MethodDecl:
-		params = f.Params
+		return firstName(f.Params)
 	}
+	return nil
+}
+
+func firstName(params js.Params) *js.Var {
 	if len(params.List) == 0 {
 		return nil
 	}
@@ -154,18 +162,16 @@ func (s *scan) origin(expr js.IExpr) binding {
 	return binding{}
 }
 
-// callee is the last name of what is called, under the name that its module gives it.
-func (s *scan) callee(expr js.IExpr) string {
+// named reports whether expr ends in name. An import counts under the name that its module gives it.
+func (s *scan) named(expr js.IExpr, name string) bool {
 	if _, key := member(expr); key != nil {
-		return unquote(key)
+		return is(key, name)
 	}
-	if name := s.origin(expr).name; name != "" {
-		return name
+	if imported := s.origin(expr).name; imported != "" {
+		return imported == name
 	}
-	if v, ok := unwrap(expr).(*js.Var); ok {
-		return string(v.Data)
-	}
-	return ""
+	v, ok := unwrap(expr).(*js.Var)
+	return ok && string(v.Data) == name
 }
 
 // value gives what a variable was declared with, or expr itself.

@@ -53,7 +53,7 @@ func (s *scan) exportStatement(statement *js.ExportStmt, top js.VarArray) {
 }
 
 func (s *scan) exportLocal(name, local string, top js.VarArray) {
-	if name == "default" || name == "inject" { // the only exports whose values are read
+	if holdsInjections(name) {
 		for _, v := range top {
 			if string(v.Data) == local {
 				s.export(name, v)
@@ -66,8 +66,12 @@ func (s *scan) exportLocal(name, local string, top js.VarArray) {
 
 func (s *scan) export(name string, value js.IExpr) {
 	s.Exports = append(s.Exports, name)
-	s.exported[name] = value
+	if holdsInjections(name) {
+		s.exported[name] = value
+	}
 }
+
+func holdsInjections(export string) bool { return export == "default" || export == "inject" }
 
 func (s *scan) reexport(statement *js.ExportStmt) {
 	request := s.request(statement.Module, Static, place{})
@@ -127,14 +131,18 @@ func (s *scan) injections() {
 	}
 }
 
-// assignment notes what CommonJS and client bundles export.
+// assignment notes what CommonJS and client bundles export, and a require that is made global.
 func (s *scan) assignment(n *js.BinaryExpr) {
-	object, key := member(n.X)
-	switch {
-	case s.Module || n.Op != js.EqToken || key == nil:
+	if n.Op != js.EqToken && n.Op != js.OrEqToken && n.Op != js.NullishEqToken {
+		return
+	}
+	switch object, key := member(n.X); {
+	case s.global(n.X, "require"):
+		s.SetsRequire = true
+	case s.Module:
 	case is(key, "exports") && s.bare(object, "module"):
 		s.exported["default"] = n.Y
-	case is(key, "inject") && s.callee(object) == "exports":
+	case is(key, "inject") && s.named(object, "exports"):
 		s.exported["inject"] = n.Y
 	}
 }

@@ -12,10 +12,9 @@ type scan struct {
 	source
 	imported map[string]binding
 	exported map[string]js.IExpr
-	values   map[*js.Var]js.IExpr
-	factory  *js.Var // the parameter of a client bundle's factory
+	values   map[*js.Var]js.IExpr // what variables are declared with, if that is followed
+	factory  *js.Var              // the parameter of a client bundle's factory
 	calls    []call
-	depth    int
 	tooDeep  bool
 }
 
@@ -26,16 +25,9 @@ type call struct {
 	place    place
 }
 
-// place is the part of the program that the walk is in.
-type place struct {
-	*scan
-	lazy   bool // it runs later or on a condition
-	caught bool
-}
-
 func newScan(text []byte) *scan {
 	return &scan{
-		File: &File{}, source: newSource(text),
+		File: &File{}, source: source{text: text},
 		imported: map[string]binding{}, exported: map[string]js.IExpr{}, values: map[*js.Var]js.IExpr{},
 	}
 }
@@ -51,10 +43,12 @@ func (s *scan) read(tree *js.AST) {
 			s.exportStatement(statement, tree.Declared)
 		}
 	}
-	js.Walk(&place{scan: s}, tree)
+	s.statements(tree.List, place{})
 	for _, c := range s.calls {
 		if form, ok := s.requireForm(c.callee); ok {
-			s.add(s.request(c.argument, form, c.place))
+			request := s.request(c.argument, form, c.place)
+			request.Global = s.bare(c.callee, "require")
+			s.add(request)
 		}
 	}
 	s.injections()
@@ -75,11 +69,15 @@ func (s *scan) add(request Import) {
 	s.moduleUse(request)
 }
 
+func (s *scan) isFactoryRequire(v *js.Var) bool {
+	return v != nil && (v == s.factory || s.factory == nil && v.Decl == js.ArgumentDecl && string(v.Data) == "require")
+}
+
 func (s *scan) requireForm(v *js.Var) (Form, bool) {
-	if v == s.factory || s.factory == nil && v.Decl == js.ArgumentDecl && string(v.Data) == "require" {
+	if s.isFactoryRequire(v) {
 		return Factory, true
 	}
-	if made, ok := s.values[v].(*js.CallExpr); ok && s.callee(made.X) == "createRequire" {
+	if made, ok := s.values[v].(*js.CallExpr); ok {
 		// One made for another place resolves from there, not from this file.
 		object, _ := member(firstArgument(made.Args))
 		_, here := object.(*js.ImportMetaExpr)
@@ -88,119 +86,57 @@ func (s *scan) requireForm(v *js.Var) (Form, bool) {
 	return Require, s.bare(v, "require")
 }
 
-func (p *place) Enter(node js.INode) js.IVisitor {
-	if p.depth >= maxChain {
-		p.tooDeep = true
-		return nil
-	}
-	p.depth++
-	inner := p.visit(node)
-	if inner == nil {
-		p.depth--
-		return nil
-	}
-	return inner
-}
-
-func (p *place) Exit(js.INode) { p.depth-- }
-
-// visit notes what node does and returns the place of its children, or nil if it has walked them itself.
-func (p *place) visit(node js.INode) *place {
-	switch n := node.(type) {
-	case *js.Var:
-		p.globalUse(n, n.Data)
-	case *js.DotExpr:
-		p.memberUse(n)
-	case *js.IndexExpr:
-		p.memberUse(n)
-	case *js.BindingElement:
-		p.declare(n)
-	case *js.CallExpr:
-		return p.call(n)
-	case *js.NewExpr:
-		if n.Args != nil {
-			p.constructorUse(n.X, *n.Args)
-		}
-	case *js.BinaryExpr:
-		if n.Op == js.AndToken || n.Op == js.OrToken || n.Op == js.NullishToken {
-			return p.later()
-		}
-		p.assignment(n)
-	case *js.TryStmt:
-		return p.try(n)
-	case *js.FuncDecl, *js.ArrowFunc, *js.MethodDecl:
-		if v := firstParameter(n); v != nil {
-			if form, _ := p.requireForm(v); form == Factory {
-				return &place{scan: p.scan}
-			}
-		}
-		return p.later()
-	case *js.IfStmt, *js.CondExpr, *js.SwitchStmt, *js.Field, *js.ForStmt, *js.ForInStmt, *js.ForOfStmt, *js.WhileStmt:
-		return p.later()
-	}
-	return p
-}
-
-func (p *place) later() *place {
-	if p.lazy {
-		return p
-	}
-	return &place{scan: p.scan, lazy: true, caught: p.caught}
-}
-
-func (p *place) catching() *place { return &place{scan: p.scan, lazy: p.lazy, caught: true} }
-
-func (p *place) try(n *js.TryStmt) *place {
-	if n.Catch == nil {
-		return p
-	}
-	js.Walk(p.catching(), n.Body)
-	js.Walk(p.later(), n.Catch)
-	if n.Finally != nil {
-		js.Walk(p, n.Finally)
-	}
-	return nil
-}
-
-func (p *place) declare(n *js.BindingElement) {
-	if n.Default == nil {
-		return
-	}
+func (s *scan) declare(n js.BindingElement) {
 	switch target := n.Binding.(type) {
 	case *js.Var:
-		p.values[declaration(target)] = n.Default
+		if s.followed(n.Default) {
+			s.values[declaration(target)] = n.Default
+		}
 	case *js.BindingObject:
 		for _, item := range target.List {
-			if item.Key != nil && p.environment(n.Default) {
-				p.variableUse(writtenKey(item))
+			if item.Key != nil {
+				s.variableUse(n.Default, writtenKey(item))
 			}
 		}
 	}
 }
 
-func (p *place) call(n *js.CallExpr) *place {
-	p.constructorUse(n.X, n.Args)
-	p.pathUse(n)
-	p.provision(n)
+// followed picks the values that are looked up through a variable: a plugin, its inject list, a require and process.env.
+func (s *scan) followed(value js.IExpr) bool {
+	switch e := unwrap(value).(type) {
+	case *js.ObjectExpr, *js.ClassDecl, *js.ArrayExpr:
+		return true
+	case *js.CallExpr:
+		return s.named(e.X, "createRequire")
+	}
+	_, key := member(value)
+	return is(key, "env")
+}
+
+// call notes what a call does, and returns the place of its callee and arguments.
+func (s *scan) call(n *js.CallExpr, at place) place {
+	s.constructorUse(n.X, n.Args)
+	s.pathUse(n)
+	s.provision(n)
 	argument := firstArgument(n.Args)
 	switch callee := unwrap(n.X).(type) {
 	case *js.LiteralExpr:
 		if token := literal(argument); token != nil && callee.TokenType == js.ImportToken {
-			p.add(p.request(token, Dynamic, *p))
+			s.add(s.request(token, Dynamic, at))
 		}
 	case *js.Var:
 		if token := literal(argument); token != nil && len(n.Args.List) == 1 {
-			p.calls = append(p.calls, call{declaration(callee), token, *p})
+			s.calls = append(s.calls, call{declaration(callee), token, at})
 		}
 	default:
 		object, key := member(callee)
 		if is(key, "catch") {
-			return p.catching()
+			return at.catching()
 		}
-		if is(key, "load") && p.callee(object) == "__ModuleLoader__" {
-			p.Registers = true
-			p.factory = firstParameter(unwrap(property(argument, "factory")))
+		if is(key, "load") && s.named(object, "__ModuleLoader__") {
+			s.Registers = true
+			s.factory = firstParameter(unwrap(property(argument, "factory")))
 		}
 	}
-	return p
+	return at
 }

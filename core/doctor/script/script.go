@@ -1,5 +1,5 @@
 // Package script reads one JavaScript file without running it: what it imports and exports, the services it injects,
-// and what it does that a person should know about.
+// and what it does that a person should know about. Start at Parse; walk.go visits the syntax tree.
 package script
 
 import (
@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,25 +18,27 @@ import (
 )
 
 const (
-	maxBytes = 16 << 20
+	// MaxBytes is the size of the largest script that is worth reading.
+	MaxBytes = 16 << 20
 	// The parser bounds the nesting of statements and expressions, but not of destructuring patterns.
 	// Counting opening brackets bounds that too, whatever strings and comments lie between them.
 	maxBrackets = 400_000
 	maxChain    = 50_000 // a+b+c… parses in a loop but makes a tree this deep
 )
 
-// ErrLimit marks a file that may be valid but is too large or too deeply nested to read.
+// ErrLimit marks a file that may be valid but is too deeply nested to read.
 var ErrLimit = errors.New("past the limit")
 
 // File is what one script declares and does. Its lists are in source order.
 type File struct {
-	Module     bool // it has import or export statements
-	Registers  bool // it calls __ModuleLoader__.load, as a client bundle must
-	Imports    []Import
-	Exports    []string // without those that come through `export *`
-	Injections []Name   // services that must exist before the plugin starts
-	Provides   []string // services that it registers
-	Uses       []Use    // the first of each
+	Module      bool // it has import or export statements
+	Registers   bool // it calls __ModuleLoader__.load, as a client bundle must
+	SetsRequire bool // it makes a global require
+	Imports     []Import
+	Exports     []string // without those that come through `export *`
+	Injections  []Name   // services that must exist before the plugin starts
+	Provides    []string // services that it registers
+	Uses        []Use    // the first of each
 }
 
 // Name is an identifier or string and where it is written.
@@ -64,6 +64,7 @@ type Import struct {
 	Line       int
 	Form       Form
 	Names      []Name // exports that must exist, "default" among them
+	Global     bool   // it calls the global require, which only CommonJS has
 	Star       bool   // export * from
 	Attributes bool   // a statement has `with {…}`, or a comment where that would be
 	Eager      bool   // loading the file always runs it, and nothing catches its failure
@@ -78,21 +79,9 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return e.Message }
 
-// Parse reads a module or a classic script.
-func Parse(r io.Reader) (*File, error) {
-	var buffer bytes.Buffer
-	if file, ok := r.(fs.File); ok {
-		if info, err := file.Stat(); err == nil {
-			buffer.Grow(int(min(info.Size(), maxBytes)) + bytes.MinRead)
-		}
-	}
-	if _, err := buffer.ReadFrom(io.LimitReader(r, maxBytes+1)); err != nil {
-		return nil, err
-	}
-	text := bytes.TrimPrefix(buffer.Bytes(), []byte("\ufeff"))
-	if buffer.Len() > maxBytes {
-		return nil, fmt.Errorf("%w of %d MiB", ErrLimit, maxBytes>>20)
-	}
+// Parse reads a module or a classic script. It may overwrite text, and copies it unless there is room for one more byte.
+func Parse(text []byte) (*File, error) {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
 		return nil, fmt.Errorf("%w of %d opening brackets", ErrLimit, maxBrackets)
 	}
@@ -147,21 +136,12 @@ func usingAsConst(text []byte) (changed bool) {
 // source turns tokens into lines. The tree has no positions, but its tokens are slices of the text.
 type source struct {
 	text   []byte
-	breaks []int
-}
-
-func newSource(text []byte) source {
-	s := source{text: text}
-	end := 0
-	for line := range bytes.Lines(text) {
-		end += len(line)
-		s.breaks = append(s.breaks, end-1)
-	}
-	return s
+	starts []int // of each line after the first, as far as lines have been asked for
+	seen   int   // up to where starts reaches
 }
 
 // from returns the text that starts at token, or nil for a token that the parser made up.
-func (s source) from(token []byte) []byte {
+func (s *source) from(token []byte) []byte {
 	offset := uintptr(unsafe.Pointer(unsafe.SliceData(token))) - uintptr(unsafe.Pointer(unsafe.SliceData(s.text))) //nolint:gosec // compared, never dereferenced
 	if offset >= uintptr(len(s.text)) {
 		return nil
@@ -169,13 +149,19 @@ func (s source) from(token []byte) []byte {
 	return s.text[offset:]
 }
 
-func (s source) line(token []byte) int {
+func (s *source) line(token []byte) int {
 	rest := s.from(token)
 	if rest == nil {
 		return 0
 	}
-	before, _ := slices.BinarySearch(s.breaks, len(s.text)-len(rest))
+	offset := len(s.text) - len(rest)
+	for ; s.seen < offset; s.seen++ {
+		if s.text[s.seen] == '\n' {
+			s.starts = append(s.starts, s.seen+1)
+		}
+	}
+	before, _ := slices.BinarySearch(s.starts, offset+1)
 	return before + 1
 }
 
-func (s source) name(token []byte) Name { return Name{Text: unquote(token), Line: s.line(token)} }
+func (s *source) name(token []byte) Name { return Name{Text: unquote(token), Line: s.line(token)} }

@@ -15,7 +15,7 @@ import (
 
 // facts lists what Parse finds, as "line:what".
 func facts(text string) string {
-	file, err := script.Parse(strings.NewReader(text))
+	file, err := script.Parse([]byte(text))
 	if err != nil {
 		return err.Error()
 	}
@@ -55,6 +55,9 @@ func TestParse(t *testing.T) {
 		{"window.__ModuleLoader__.load({factory: r => {\nr('a'); (function (require) { require('b') })() }})", "2:factory(a)!"},
 		{"const inject = ['tools']; export {inject}", "=inject 1:inject(tools)"},
 		{"var P = class { static inject = ['a'] }; export const inject = ['b']; export {P as default}", "=inject =default 1:inject(a)"},
+		{"class P { static inject = ['a'] }; export default P", "=default 1:inject(a)"},
+		{"if (require('a')) require('b'); require('c') || require('d'); x ??= require('e')", "1:require(a)! 1:require(b) 1:require(c)! 1:require(d) 1:require(e)"},
+		{"const env = process.env, {'B_TOKEN': b, [c]: d} = env\nenv.a_key; env['']", "1:process.env.B_TOKEN 2:process.env.a_key"},
 		{"module.exports = {inject: ['a']}", "1:inject(a)"},
 		{"import {isIP} from 'net'\nimport 'node:child_process'", "1:static(net).isIP@1! 2:static(node:child_process)! 2:node:child_process"},
 		{"(0, eval)(a); Function.prototype\nnew Function(a)\nglobalThis.fetch(u)", "1:eval 2:Function 3:fetch"},
@@ -74,6 +77,23 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestEveryPositionIsRead(t *testing.T) {
+	const forms = `@ ¦ throw @ ¦ export default @ ¦ export let a = @ ¦ {@} ¦ a: @ ¦ with (@); ¦ with (a) @ ¦ if (@); ¦ if (a) @ ¦ if (a); else @ ¦
+		switch (@) {} ¦ switch (a) {case @:} ¦ switch (a) {default: @} ¦ while (@); ¦ while (a) @ ¦ do @; while (a) ¦ do; while (@) ¦
+		for (@;;); ¦ for (let a = @;;); ¦ for (;@;); ¦ for (;;@); ¦ for (;;) @ ¦ for (a in @); ¦ for (@.a in b); ¦ for (a in b) @ ¦
+		for (a of @); ¦ for (let [a = @] of b); ¦ for (a of b) @ ¦ try {@} finally {} ¦ try {@} catch {} ¦ try {} catch ({a = @}) {} ¦
+		try {} catch {@} ¦ try {} finally {@} ¦ function f(a = @) {} ¦ function f(...[a = @]) {} ¦ function f() {return @} ¦
+		(function* () {yield @}) ¦ (a = @) => b ¦ async () => await @ ¦ class A extends @ {} ¦ (class {[@]() {}}) ¦ class A {#a() {@}} ¦
+		class A {a = @} ¦ class A {[@]} ¦ class A {static {@}} ¦ let {[@]: a} = b ¦ let {a: [, b = @]} = c ¦ @.a ¦ @?.[a] ¦ a[@] ¦ @() ¦ a(...@) ¦
+		new (@) ¦ new A(@) ¦ @ + a ¦ a && @ ¦ @ ? a : b ¦ a ? @ : b ¦ a ? b : @ ¦ !@ ¦ a, @ ¦ [, @] ¦ ({[@]: a}) ¦ ({a: @}) ¦ ({...@}) ¦
+		({a = @} = b) ¦ ({get a() {@}}) ¦ ` + "@`a` ¦ `${@}`"
+	for form := range strings.SplitSeq(forms, "¦") {
+		if got := facts(strings.Replace(strings.TrimSpace(form), "@", "fetch(u)", 1)); !strings.HasSuffix(got, "1:fetch") {
+			t.Errorf("%s: %q", form, got)
+		}
+	}
+}
+
 func TestCommentsAndStringsOnlyMoveLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var text strings.Builder
@@ -89,13 +109,12 @@ func TestCommentsAndStringsOnlyMoveLines(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	for name, text := range map[string]string{
-		"size":     strings.Repeat(" ", 16<<20+1),
 		"nesting":  strings.Repeat("(", 5000),
 		"blocks":   strings.Repeat("{", 5000),
 		"patterns": "let " + strings.Repeat("[/*]*/", 1_000_000),
 		"chain":    strings.Repeat("a+", 100_000) + "a",
 	} {
-		if _, err := script.Parse(strings.NewReader(text)); !errors.Is(err, script.ErrLimit) {
+		if _, err := script.Parse([]byte(text)); !errors.Is(err, script.ErrLimit) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

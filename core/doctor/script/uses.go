@@ -86,10 +86,8 @@ func (s *scan) memberUse(expr js.IExpr) {
 	if key == nil {
 		return
 	}
-	s.globalUse(expr, bytes.Trim(key, `'"`))
-	if s.environment(object) {
-		s.variableUse(key)
-	}
+	s.globalUse(expr, bareText(key))
+	s.variableUse(object, key)
 }
 
 // environment reports whether expr is process.env, or a variable declared as that.
@@ -101,11 +99,14 @@ func (s *scan) environment(expr js.IExpr) bool {
 	return is(key, "env") && (s.global(object, "process") || s.origin(object).module == "process")
 }
 
-func (s *scan) variableUse(token []byte) {
-	name := unquote(token)
-	switch strings.ToUpper(name[strings.LastIndexByte(name, '_')+1:]) {
-	case "KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "PAT":
-		s.use(ReadsCredentials, "process.env."+name, s.line(token))
+// variableUse finds a key of process.env whose last word names a secret.
+func (s *scan) variableUse(object js.IExpr, key []byte) {
+	key = bareText(key)
+	word := key[bytes.LastIndexByte(key, '_')+1:]
+	for _, secret := range [...]string{"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "PAT"} {
+		if len(word) == len(secret) && strings.EqualFold(string(word), secret) && s.environment(object) {
+			s.use(ReadsCredentials, "process.env."+string(key), s.line(key))
+		}
 	}
 }
 
@@ -130,7 +131,8 @@ func (s *scan) pathUse(n *js.CallExpr) {
 		if !bytes.Contains(token, []byte(".")) {
 			continue
 		}
-		if !slices.Contains([]string{"join", "resolve", "readFile", "readFileSync", "createReadStream"}, s.callee(n.X)) {
+		calls := func(name string) bool { return s.named(n.X, name) }
+		if !slices.ContainsFunc([]string{"join", "resolve", "readFile", "readFileSync", "createReadStream"}, calls) {
 			return
 		}
 		for part := range strings.SplitSeq(unquote(token), "/") {

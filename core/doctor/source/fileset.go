@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -18,24 +19,26 @@ type fileSet struct{ nodes map[string]*node }
 type node struct {
 	name     string
 	size     int64
-	read     func() ([]byte, error)
+	open     opener
 	children map[string]*node // nil in a file
 }
+
+type opener func() (io.ReadCloser, error)
 
 func newFileSet() *fileSet {
 	return &fileSet{map[string]*node{".": {name: ".", children: map[string]*node{}}}}
 }
 
 func (s *fileSet) addData(name string, data []byte) error {
-	return s.add(name, int64(len(data)), func() ([]byte, error) { return data, nil })
+	return s.add(name, int64(len(data)), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil })
 }
 
 // add replaces a file of the same name, as unpacking would.
-func (s *fileSet) add(name string, size int64, read func() ([]byte, error)) error {
+func (s *fileSet) add(name string, size int64, open opener) error {
 	if strings.Count(name, "/") > maxDepth {
-		return refused(name, "lies too many folders deep")
+		return refused(name, fmt.Sprintf("is past the limit of %d folders deep", maxDepth))
 	}
-	return s.place(name, &node{name: path.Base(name), size: size, read: read})
+	return s.place(name, &node{name: path.Base(name), size: size, open: open})
 }
 
 func (s *fileSet) place(name string, n *node) error {
@@ -67,17 +70,14 @@ func (s *fileSet) Open(name string) (fs.File, error) {
 		return nil, err
 	}
 	n := s.nodes[name]
-	if n.size > maxBytes {
-		return nil, tooLarge()
-	}
 	if !n.IsDir() {
-		data, err := n.read()
+		content, err := n.open()
 		if err != nil {
 			return nil, err
 		}
-		return &openFile{node: n, content: bytes.NewReader(data)}, nil
+		return &openFile{node: n, ReadCloser: content}, nil
 	}
-	folder := &openFile{node: n}
+	folder := &openFile{node: n, ReadCloser: io.NopCloser(strings.NewReader(""))}
 	for _, child := range slices.Sorted(maps.Keys(n.children)) {
 		folder.unread = append(folder.unread, fs.FileInfoToDirEntry(n.children[child]))
 	}
@@ -98,20 +98,12 @@ func (n *node) Mode() fs.FileMode {
 }
 
 type openFile struct {
-	node    *node
-	content *bytes.Reader
-	unread  []fs.DirEntry
+	io.ReadCloser
+	node   *node
+	unread []fs.DirEntry
 }
 
 func (f *openFile) Stat() (fs.FileInfo, error) { return f.node, nil }
-func (f *openFile) Close() error               { return nil }
-
-func (f *openFile) Read(buffer []byte) (int, error) {
-	if f.node.IsDir() {
-		return 0, &fs.PathError{Op: "read", Path: f.node.name, Err: fs.ErrInvalid}
-	}
-	return f.content.Read(buffer)
-}
 
 func (f *openFile) ReadDir(count int) (entries []fs.DirEntry, err error) {
 	switch {

@@ -15,8 +15,10 @@ import (
 	"sync"
 
 	"dshkit/core"
+	"dshkit/core/doctor/bounded"
 )
 
+// defaultRegistry is npm's own default, and so where dsh installs from when no setting names another.
 const defaultRegistry = "https://registry.npmjs.org"
 
 // npmSettings are the user's npm configuration, by key.
@@ -38,9 +40,12 @@ func loadSettings(options Options) (npmSettings, error) {
 		user = filepath.Join(dir, ".npmrc")
 	}
 	for _, file := range []string{environment["globalconfig"], user, local} {
-		data, err := os.ReadFile(file)
+		if file == "" || file == os.DevNull {
+			continue
+		}
+		data, err := bounded.SettingsAt(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, core.Errorf(core.BadConfig, "cannot read npm's settings: %w", err).WithHint("make the file readable, or remove it")
+			return nil, core.Errorf(core.BadConfig, "cannot read npm's settings in %s: %w", filepath.Dir(file), err).WithHint("make it a small, readable file, or remove it")
 		}
 		// The working directory may be the very plugin that is in doubt, so its file gets no variables.
 		settings.read(core.DecodeText(data), options.Vars, file != local || file == user)

@@ -31,20 +31,12 @@ const (
 	anyArchive   = "*/*"
 )
 
-// Registry fetches packages by name with the user's npm settings, each once. It is safe for concurrent use.
-type Registry struct {
-	settings func() (npmSettings, error)
-
-	mu      sync.Mutex
-	fetches map[string]func() (*Package, error)
-}
+// Registry fetches packages by name with the user's npm settings. It is safe for concurrent use.
+type Registry struct{ settings func() (npmSettings, error) }
 
 // NewRegistry reads nothing until a package is asked for.
 func NewRegistry(options Options) *Registry {
-	return &Registry{
-		settings: sync.OnceValues(func() (npmSettings, error) { return loadSettings(options) }),
-		fetches:  map[string]func() (*Package, error){},
-	}
+	return &Registry{sync.OnceValues(func() (npmSettings, error) { return loadSettings(options) })}
 }
 
 // Package fetches name at a version, range or tag. It needs no Close.
@@ -53,17 +45,7 @@ func (r *Registry) Package(ctx context.Context, name, wanted string) (*Package, 
 	if !packageName().MatchString(name) {
 		return nil, core.Errorf(core.NotFound, "%q is not a package's name", name)
 	}
-	spec := name + "@" + wanted
-	r.mu.Lock()
-	once := r.fetches[spec]
-	if once == nil {
-		once = sync.OnceValues(func() (*Package, error) {
-			return inTime(ctx, spec, func(ctx context.Context) (*Package, error) { return r.fetch(ctx, name, wanted) })
-		})
-		r.fetches[spec] = once
-	}
-	r.mu.Unlock()
-	return once()
+	return inTime(ctx, name+"@"+wanted, func(ctx context.Context) (*Package, error) { return r.fetch(ctx, name, wanted) })
 }
 
 // A listing is a registry's account of one package.

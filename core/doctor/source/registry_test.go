@@ -67,13 +67,11 @@ func TestRegistry(t *testing.T) {
 }
 
 func TestPackagesOnDemand(t *testing.T) {
-	server, o := privateRegistry(t)
+	_, o := privateRegistry(t)
 	registry := source.NewRegistry(o)
-	must(registry.Package(t.Context(), "@s/a", "1.9.0"))
 	if _, err := registry.Package(t.Context(), "@s/b", "1.9.0"); !core.HasCode(err, core.NotFound) {
 		t.Error(err)
 	}
-	server.Close()
 	holds(t, must(registry.Package(t.Context(), "@s/a", "1.9.0")).Files, "1.9.0")
 }
 

@@ -1,9 +1,10 @@
-// Package source fetches a plugin from wherever dsh can install one, and runs nothing of it.
+// Package source fetches a plugin from wherever dsh can install one, and runs nothing of it. Start at Fetch.
 package source
 
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -147,7 +148,7 @@ func listFolder(ctx context.Context, p *Package, vars core.Vars) (*fileSet, erro
 		if err != nil || !info.Mode().IsRegular() { // packing drops links, and a deleted file will not be committed
 			continue
 		}
-		if err := files.add(name, info.Size(), func() ([]byte, error) { return p.root.ReadFile(name) }); err != nil {
+		if err := files.add(name, info.Size(), func() (io.ReadCloser, error) { return p.root.Open(name) }); err != nil {
 			return nil, err
 		}
 	}
@@ -157,12 +158,12 @@ func listFolder(ctx context.Context, p *Package, vars core.Vars) (*fileSet, erro
 func packed(committed *fileSet) (*fileSet, error) {
 	names, err := packlist.Files(committed)
 	if err != nil {
-		return nil, err
+		return nil, core.Errorf(core.IO, "cannot tell which files would be packed: %w", err).WithHint("make that file readable, and no larger than the limit")
 	}
 	files := newFileSet()
 	for _, name := range names {
 		file := committed.nodes[name]
-		if err := files.add(name, file.size, file.read); err != nil {
+		if err := files.add(name, file.size, file.open); err != nil {
 			return nil, err
 		}
 	}
