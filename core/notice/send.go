@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -18,9 +19,10 @@ import (
 )
 
 const (
-	attempts    = 3
-	attemptTime = 5 * time.Second
-	maxReply    = 64 << 10
+	attempts      = 3
+	attemptTime   = 5 * time.Second
+	maxRetryAfter = 30 // seconds
+	maxReply      = 64 << 10
 )
 
 // Send posts the notice. Its errors quote neither the URL nor the reply, which may echo it.
@@ -57,6 +59,9 @@ func post(request *http.Request, body []byte, codeMember string) error {
 	refused := fmt.Errorf("the receiver answered with HTTP status %d", response.StatusCode)
 	switch status := response.StatusCode; {
 	case status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		if seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")); seconds > 0 { // as Slack sends
+			return fmt.Errorf("%w: %w", refused, backoff.RetryAfter(min(seconds, maxRetryAfter)))
+		}
 		return refused
 	case status >= http.StatusMultipleChoices:
 		return backoff.Permanent(refused)
@@ -68,7 +73,25 @@ func post(request *http.Request, body []byte, codeMember string) error {
 	case code.Type != gjson.Number:
 		return backoff.Permanent(fmt.Errorf("the receiver's answer has no %s, so it may not be the service that the format is for", codeMember))
 	case code.Int() != 0:
-		return backoff.Permanent(fmt.Errorf("the receiver refused it with %s %d", codeMember, code.Int()))
+		return refusal(codeMember, code.Int())
 	}
 	return nil
+}
+
+// refusal explains the codes that Feishu and WeCom send with HTTP status 200. Theirs do not overlap.
+func refusal(member string, code int64) error {
+	err := fmt.Errorf("the receiver refused it with %s %d", member, code)
+	switch code {
+	case -1, 11232, 45009: // Feishu is often busy on the hour and the half hour, when cron jobs run
+		return fmt.Errorf("%w: it is busy", err)
+	case 19021:
+		err = fmt.Errorf("%w: the bot asks for a signature; give it the keyword dshkit instead", err)
+	case 19022:
+		err = fmt.Errorf("%w: the bot does not allow this machine's IP address", err)
+	case 19024:
+		err = fmt.Errorf("%w: add dshkit to the bot's keywords", err)
+	case 93000:
+		err = fmt.Errorf("%w: no bot has that URL", err)
+	}
+	return backoff.Permanent(err)
 }
