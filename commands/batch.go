@@ -57,15 +57,15 @@ func runBatch(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := batch.OpenState(plan.settings.Home, realPath(in.path(plan.file)), in.dir, in.flags.String("shard"))
+	plan.state, err = batch.OpenState(plan.settings.Home, realPath(in.path(plan.file)), in.dir, in.flags.String("shard"))
 	if err != nil {
 		return nil, err
 	}
-	defer state.Close()
+	defer plan.state.Close()
 	ctx, cancel := plan.withTimeout()
 	defer cancel()
 	runner := batch.Batch{
-		Jobs: jobs, State: state, Continue: in.flags.Bool("continue"), Pause: time.Second,
+		Jobs: jobs, State: plan.state, Continue: in.flags.Bool("continue"), Pause: time.Second,
 		Attempt: plan.attempt, Inputs: plan.inputs, Retrying: plan.tellRetry, Ended: plan.tellEnd,
 	}
 	found := &batchReport{file: plan.file}
@@ -89,6 +89,7 @@ type batchPlan struct {
 	prices   *billing.Prices
 	budget   *billing.Budget // of all tasks together
 	tasks    []*batch.Task
+	state    *batch.State
 	budgets  map[string]*billing.Budget // by id: of all attempts of a task together
 	outputs  map[string]*batch.Task     // by path: whose it is; nil for the batch's own
 }
@@ -121,20 +122,19 @@ func planBatch(in *invocation) (p *batchPlan, err error) {
 }
 
 func readBatch(in *invocation, file string) ([]*batch.Task, error) {
-	var data []byte
+	var text string
 	var err error
 	if file == "-" {
+		var data []byte
 		data, err = in.readStdin(in.ctx, batch.MaxFileBytes)
-	} else if data, err = in.readFile(in.ctx, file, batch.MaxFileBytes); err != nil && in.ctx.Err() == nil {
-		err = core.Errorf(core.NotFound, "cannot read the batch: %w", err).WithHint("name a YAML list of tasks")
+		text = core.DecodeText(data)
+	} else {
+		text, err = in.readText(in.ctx, "the batch", file, batch.MaxFileBytes)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > batch.MaxFileBytes {
-		return nil, core.Errorf(core.TooLarge, "%s is larger than %d MiB", file, batch.MaxFileBytes>>20).WithHint("keep long text in files, and attach them")
-	}
-	return batch.Parse(file, data, taskKeys())
+	return batch.Parse(file, text, taskKeys())
 }
 
 func (p *batchPlan) claimJUnit() error {
@@ -147,7 +147,7 @@ func (p *batchPlan) claimJUnit() error {
 		return p.in.command.usageError("--junit names the batch file, or the file that stdout or stderr goes to")
 	}
 	p.outputs[path] = nil
-	return core.CheckOutput(given)
+	return p.in.checkOutput(p.in.flags.String("junit"))
 }
 
 // newBudget keeps no ledger: the budget of each run does.

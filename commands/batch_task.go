@@ -23,8 +23,9 @@ const dirKey = "dir"
 
 // batchShare is what a run has in common with the other tasks of its batch.
 type batchShare struct {
-	budget  *billing.Budget
-	outputs []string // files that others may write while it runs: no part of its change
+	budget    *billing.Budget
+	outputs   []string // files that others may write while it runs: no part of its change
+	baselines []string // see agent.Task
 }
 
 // taskKeys are run's flags, but for those that say how a result is printed.
@@ -92,7 +93,7 @@ func hasKey(task *batch.Task, key string) bool {
 
 func (p *batchPlan) attempt(ctx context.Context, task *batch.Task) (jsontext.Value, error) {
 	in, line := p.invocationOf(ctx, task)
-	in.share = batchShare{budget: p.budgets[task.ID], outputs: p.outputsBeside(task)}
+	in.share = batchShare{budget: p.budgets[task.ID], outputs: p.outputsBeside(task), baselines: []string{p.state.Baseline(task)}}
 	found, err := dispatch(in, line, newPrinter(in, line))
 	if found == nil && err != nil {
 		found = line.command.failed(core.AsError(err))
@@ -166,13 +167,13 @@ func (p *batchPlan) check(task *batch.Task) error {
 	if allowed, asked := p.settings.Permission, plan.settings.Permission; p.in.flags.IsSet("permission-mode") && allowed.Narrower(asked) != asked {
 		return core.Errorf(core.Usage, "--permission-mode %s is more than the batch's %s", asked, allowed).WithHint("change one of them")
 	}
-	if grant := plan.task.Grant; grant.Permission != core.ReadOnly || len(grant.Servers) > 0 { // no sandbox holds a server
+	// No sandbox holds a server, and a session may not be read-only any more when it is resumed.
+	if grant := plan.task.Grant; grant.Permission != core.ReadOnly || len(grant.Servers) > 0 || hasKey(task, "resume") {
 		task.Folders = slices.Clone(grant.AddDirs)
 		if !in.flags.Bool("hold") && (!in.flags.Bool("worktree") || grant.Permission == core.FullAccess) {
 			task.Folders = append(task.Folders, in.dir)
 		}
 	}
-	task.Protect = plan.task.Spec.Proof.Protect
 	task.Lock = in.flags.String("lock")
 	p.budgets[task.ID] = p.newBudget(plan.settings.MaxCost, p.budget)
 	return p.claimOutputs(in, task)

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/change"
+	"dshkit/core/llm"
 	"dshkit/core/redact"
 )
 
@@ -137,7 +139,7 @@ func (p *progress) summarize(run *runReport) {
 		return
 	}
 	tellDrift(p.in, run.Drift)
-	if run.Divergence != nil {
+	if run.Divergence != nil && !slices.Contains(run.Drift, *run.Divergence) {
 		writeDiff(p.in.stderr, "    ", strings.Split(run.Divergence.Diff, "\n"))
 	}
 	if run.Steps == 0 && run.SessionID == nil {
@@ -162,4 +164,36 @@ func (p *progress) summarize(run *runReport) {
 	if run.Change != nil && run.Change.State == change.Held {
 		p.in.hint("the change is held: see it with `dshkit review %s`, then run `dshkit review accept` or `reject`", run.Change.ID)
 	}
+}
+
+func (p *progress) verified(found agent.Finding) {
+	remark := "passed"
+	if found.IsError {
+		remark = strings.TrimSpace("failed " + remarkOn(found.Text, false))
+	}
+	p.in.stderr.printf("    %s\n", p.fit(remark))
+}
+
+// tellChild shows a subagent's work, indented and marked with its lane.
+func (p *progress) tellChild(child agent.Delegated) {
+	tell := func(line string) {
+		p.in.stderr.printf("%s\n", paint(p.fit(laneMargin(child.Lane)+line), color.Faint))
+	}
+	switch event := child.Event.(type) {
+	case agent.MessageAdded:
+		if event.Message.Source == llm.FromUser {
+			first, _, _ := strings.Cut(strings.TrimSpace(event.Message.Text), "\n")
+			tell("task: " + first)
+		}
+	case agent.CallStarted:
+		tell(agent.Describe(event.Call))
+	case agent.CallFinished:
+		if remark := remarkOn(event.Output.Text, event.Output.IsError); remark != "" {
+			tell("  " + remark)
+		}
+	case agent.Retried, agent.Denied:
+		p.listen(event)
+		p.stop()
+	}
+	p.count("subagents at work")
 }

@@ -10,6 +10,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/gitexec"
 	"dshkit/core/llm"
 )
 
@@ -50,6 +51,9 @@ func readAttachments(ctx context.Context, in *invocation) ([]agent.Attachment, e
 		if strings.ContainsRune(text, 0) || !utf8.Valid(data) && strings.ContainsRune(text, utf8.RuneError) {
 			return nil, core.Errorf(core.Usage, "cannot attach %s, which is not UTF-8 or UTF-16 text", name).WithHint("attach text saved as UTF-8, or a PNG, JPEG, GIF or WebP image")
 		}
+		if strings.TrimSpace(text) == "" { // the model would answer as if it had seen something
+			return nil, core.Errorf(core.Usage, "cannot attach %s, which is empty", name).WithHint("check the command that wrote it, or leave it out")
+		}
 		attachments = append(attachments, agent.Attachment{Name: name, Text: withFinalNewline(text)})
 	}
 	return attachments, nil
@@ -83,4 +87,32 @@ func readAttachment(ctx context.Context, in *invocation, given string) (name str
 		err = core.Errorf(core.NotFound, "cannot attach %q: %w", given, err).WithHint("give --attach a text or an image file")
 	}
 	return filepath.ToSlash(name), data, err
+}
+
+// attachDiff adds the uncommitted changes. Nobody has picked those files, so their secrets are taken out.
+func (p *runPlan) attachDiff(ctx context.Context, in *invocation) error {
+	if !in.flags.Bool("attach-diff") {
+		return nil
+	}
+	repo, err := gitexec.Open(ctx, in.dir, in.env.Vars)
+	if err != nil {
+		return err
+	}
+	diff, err := repo.Uncommitted(ctx, p.task.Outputs)
+	size := len(diff)
+	for _, attached := range p.task.Spec.Attachments {
+		size += len(attached.Text)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(diff) == 0:
+		return core.Errorf(core.NotFound, "there are no uncommitted changes to attach").WithHint("for commits: git diff BASE | dshkit run TASK --attach -")
+	case size > maxAttached:
+		return core.Errorf(core.TooLarge, "with the uncommitted changes, the attachments are larger than %d MiB", maxAttached>>20).
+			WithHint("have git ignore what is generated, or attach a part: git diff PATH | dshkit run TASK --attach -")
+	}
+	text := p.task.Redactor().Text(core.DecodeText(diff))
+	p.task.Spec.Attachments = append(p.task.Spec.Attachments, agent.Attachment{Name: "uncommitted changes", Text: text})
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"dshkit/cassette"
-	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/headless/mcp"
 )
@@ -39,16 +38,11 @@ func (w *world) grantServers(in *invocation, live cassette.Live) error {
 	}
 	config := mcp.Config{Vars: in.env.Vars}
 	for _, file := range files {
-		data, err := in.readFile(in.ctx, file, maxMCPConfig)
-		switch {
-		case err != nil && in.ctx.Err() != nil:
+		text, err := in.readText(in.ctx, "the MCP settings", file, maxMCPConfig)
+		if err != nil {
 			return err
-		case err != nil:
-			return core.Errorf(core.NotFound, "cannot read --mcp-config %q: %w", file, err).WithHint("name a JSON file that has mcpServers")
-		case len(data) > maxMCPConfig:
-			return core.Errorf(core.TooLarge, "%s is larger than %d MiB", file, maxMCPConfig>>20).WithHint("check that it is the right file")
 		}
-		if err := config.Add(file, data); err != nil {
+		if err := config.Add(file, text); err != nil {
 			return err
 		}
 	}

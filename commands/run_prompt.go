@@ -38,9 +38,13 @@ func (p *runPlan) usePrompt(in *invocation) error {
 	case in.flags.IsSet("add-dir"), in.flags.IsSet("permission-mode") && p.settings.Permission != core.ReadOnly:
 		return in.command.usageError("--plan is read-only, so give --permission-mode and --add-dir to the run that carries it out")
 	}
+	p.makeReadOnly()
+	return nil
+}
+
+func (p *runPlan) makeReadOnly() {
 	p.settings.Permission, p.settings.AddDirs = core.ReadOnly, nil
 	p.task.Grant.Permission, p.task.Grant.AddDirs = core.ReadOnly, nil
-	return nil
 }
 
 // agentsHome is the folder that coding agents share.

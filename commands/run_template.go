@@ -2,7 +2,6 @@ package commands
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"maps"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/headless/userfile"
 )
 
 const maxTemplate = 1 << 20
@@ -65,18 +65,12 @@ func readTemplate(files agent.Files, name string) (string, error) {
 	}
 	project, _ := fs.Sub(files.Project, ".dsh") // the name is valid
 	for _, folder := range slices.Concat([]fs.FS{project}, files.Homes) {
-		var data []byte
-		opened, err := folder.Open(file)
-		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(opened, maxTemplate+1))
-			err = errors.Join(err, opened.Close())
-		}
-		switch {
+		switch data, err := userfile.Read(folder, file, maxTemplate); {
 		case errors.Is(err, fs.ErrNotExist):
+		case core.HasCode(err, core.TooLarge):
+			return "", core.Errorf(core.TooLarge, "cannot read the template %s: %w", name, err).WithHint("give long texts with --attach")
 		case err != nil:
 			return "", core.Errorf(core.NotFound, "cannot read the template %s: %w", name, err).WithHint("make %s a text file", file)
-		case len(data) > maxTemplate:
-			return "", core.Errorf(core.TooLarge, "the template %s is larger than %d MiB", name, maxTemplate>>20).WithHint("give long texts with --attach")
 		default:
 			return strings.TrimSpace(core.DecodeText(data)), nil
 		}

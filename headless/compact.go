@@ -19,7 +19,7 @@ const (
 
 const (
 	summaryRequest = `Stop here and call no tool. The conversation above is about to be removed to make room, and only your reply will remain of it. ` +
-		`The task and the instructions are kept for you. Write the notes that you need to go on alone: what the user asked for in earlier turns, ` +
+		`The task, the instructions and loaded skills are kept for you. Write the notes that you need to go on alone: what the user asked for in earlier turns, ` +
 		`what is done, which files you changed and how, what you learned, what failed and why, running jobs, and what comes next. ` +
 		`Keep paths, names, commands and error messages exact, and keep what still matters from earlier notes. Be brief.`
 	summaryOpen  = "Earlier work was removed to make room. These are your notes on it; go on from them.\n\n<notes>\n"
@@ -189,9 +189,10 @@ func (c *compactor) summarise(ctx context.Context, request llm.Request, keep int
 func (c *compactor) checkpoint(summary string, span []llm.Message) (checkpoint llm.Message, carried []llm.Message) {
 	carried = slices.Clone(c.carried)
 	for _, m := range span {
-		opened := func(first llm.Message) bool { return first.Source == m.Source && first.Text == m.Text }
+		same := func(other llm.Message) bool { return other.Source == m.Source && other.Text == m.Text }
 		standing := []llm.Source{llm.FromInstructions, llm.FromRuntime, agent.FromSkillCatalog}
-		if m.Role == llm.User && (slices.Contains(standing, m.Source) || slices.ContainsFunc(c.opening, opened)) {
+		if m.Role == llm.User && (slices.Contains(standing, m.Source) || slices.ContainsFunc(c.opening, same)) ||
+			agent.IsLoadedSkill(m) && !slices.ContainsFunc(carried, same) {
 			carried = append(carried, m)
 		}
 	}

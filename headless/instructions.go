@@ -3,7 +3,6 @@ package headless
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/llm"
+	"dshkit/headless/userfile"
 )
 
 const (
@@ -92,24 +92,11 @@ func (in *instructions) downTo(dir string) []instructionFile {
 }
 
 func (in *instructions) read(fsys fs.FS, name string) string {
-	data, err := readAtMost(fsys, name, maxInstructionFile)
+	data, err := userfile.Read(fsys, name, maxInstructionFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		in.warn("%s was not read: %v", name, err)
 	}
 	return strings.TrimSpace(core.DecodeText(data))
-}
-
-func readAtMost(fsys fs.FS, name string, limit int) ([]byte, error) {
-	file, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(data) > limit {
-		return nil, fmt.Errorf("it is larger than %d KiB", limit>>10)
-	}
-	return data, err
 }
 
 // give fits the files into the budget, nearest first, and frames those that are news to the model.

@@ -65,7 +65,7 @@ func (l *loop) run(ctx context.Context) (answer string, err error) {
 		}
 	}
 	return "", core.Errorf(core.MaxSteps, "the task was not finished at the limit of steps (%d)", l.task.Spec.Limits.MaxSteps).
-		WithHint("raise --max-steps, or go on with --resume")
+		WithHint("raise --max-steps")
 }
 
 func (l *loop) ask(ctx context.Context) (llm.Reply, error) {
@@ -102,7 +102,7 @@ func (l *loop) ask(ctx context.Context) (llm.Reply, error) {
 func (l *loop) act(ctx context.Context, reply llm.Reply) (stop error) {
 	if reply.Cut {
 		stop = core.Errorf(core.MaxTokens, "the model's reply was cut off at its output limit").
-			WithHint("ask for less at once or lower --effort, then go on with --resume")
+			WithHint("ask for less at once, or lower --effort")
 	}
 	calls := reply.Message.Calls
 	outputs := make([]agent.Output, len(calls))

@@ -20,7 +20,7 @@ func CheckRules(rules permit.Rules, others ...string) error {
 
 // permitted is a toolbox under --tools and --deny.
 type permitted struct {
-	agent.Toolbox
+	agent.Layer
 	rules   permit.Rules
 	servers []agent.Server // whose tools the rules have yet to be checked against
 }
@@ -29,7 +29,7 @@ func permitting(task agent.Task, all agent.Toolbox) agent.Toolbox {
 	if len(task.Grant.Tools)+len(task.Grant.Deny) == 0 {
 		return all
 	}
-	p := &permitted{Toolbox: all, rules: permit.Rules{Only: task.Grant.Tools, Deny: task.Grant.Deny}}
+	p := &permitted{Layer: agent.Layer{Toolbox: all}, rules: permit.Rules{Only: task.Grant.Tools, Deny: task.Grant.Deny}}
 	if _, replay := task.Tap.(agent.CompactionPlayer); !replay { // which starts only some of them
 		p.servers = task.Grant.Servers
 	}
@@ -63,11 +63,4 @@ func (p *permitted) Call(ctx context.Context, call llm.ToolCall) (agent.Output, 
 		return agent.Output{IsError: true, Code: agent.ToolDenied, Text: text, Denied: []string{refusal}}, nil
 	}
 	return p.Toolbox.Call(ctx, call)
-}
-
-// Witness implements agent.Witness.
-func (p *permitted) Witness(path string) {
-	if witness, ok := p.Toolbox.(agent.Witness); ok {
-		witness.Witness(path)
-	}
 }

@@ -17,11 +17,12 @@ import (
 // examiner holds a run to its Proof. With an empty one it passes everything.
 type examiner struct {
 	agent.Proof
-	task   agent.Task
-	check  agent.Checker
-	schema *Schema
-	result *agent.Result
-	stops  int
+	task      agent.Task
+	check     agent.Checker
+	protector *protector
+	schema    *schema
+	result    *agent.Result
+	stops     int
 }
 
 // An objection is why a run is not done: as its ending, and as the model is told.
@@ -31,15 +32,16 @@ type objection struct {
 }
 
 func newExaminer(task agent.Task, box *tools.Box, result *agent.Result) *examiner {
-	e := &examiner{Proof: task.Spec.Proof, task: task, check: liveChecker(task, box), result: result}
+	e := &examiner{Proof: task.Spec.Proof, task: task, protector: &protector{task: task}, result: result}
+	e.check = liveChecker(task, box, e.protector)
 	if tap, ok := task.Tap.(agent.CheckTap); ok {
 		e.check = tap.Checker(e.check)
 	}
 	return e
 }
 
-func liveChecker(task agent.Task, box *tools.Box) agent.Checker {
-	proof, protected := task.Spec.Proof, &protector{task: task}
+func liveChecker(task agent.Task, box *tools.Box, protected *protector) agent.Checker {
+	proof := task.Spec.Proof
 	return func(ctx context.Context, check agent.Check) (agent.Finding, error) {
 		switch {
 		case check == agent.Protect:
@@ -60,10 +62,13 @@ func liveChecker(task agent.Task, box *tools.Box) agent.Checker {
 func (e *examiner) begin(ctx context.Context) (briefing []llm.Message, work bool, err error) {
 	var terms []string
 	if e.Schema != "" {
-		if e.schema, err = ParseSchema(e.Schema); err != nil {
+		if e.schema, err = parseSchema(e.Schema); err != nil {
 			return nil, false, err
 		}
 		terms = append(terms, "Your final answer must be one JSON value and nothing else, valid under this JSON Schema:\n"+e.Schema)
+	}
+	if err := e.refuseUnrestored(ctx); err != nil {
+		return nil, false, err
 	}
 	if e.Verify != "" {
 		found, err := e.tryFirst(ctx)
@@ -81,12 +86,28 @@ func (e *examiner) begin(ctx context.Context) (briefing []llm.Message, work bool
 	}
 	e.forgetVerdict()
 	if len(e.Protect) > 0 {
-		if _, err := e.check(ctx, agent.Protect); err != nil {
+		changedEarlier, err := e.examineProtected(ctx)
+		if err != nil {
 			return nil, false, err
+		}
+		for _, o := range changedEarlier {
+			terms = append(terms, o.feedback)
 		}
 		terms = append(terms, "The run fails if you change, add, rename or delete a file that matches: "+strings.Join(e.Protect, ", "))
 	}
 	return proofMessage(terms), true, nil
+}
+
+// refuseUnrestored keeps --if-failing from trusting a check that passes because an earlier run changed the tests.
+func (e *examiner) refuseUnrestored(ctx context.Context) error {
+	if !e.IfFailing || len(e.Protect) == 0 || len(e.task.Baselines) == 0 {
+		return nil
+	}
+	originals, now, err := (&protector{task: e.task}).originals(ctx)
+	if changed := originals.changedIn(now); len(changed) > 0 {
+		return core.Errorf(core.Protected, "an earlier run left protected files changed: %s", someOf(changed)).WithHint("put them back, as with `dshkit review undo`")
+	}
+	return err
 }
 
 func (e *examiner) tryFirst(ctx context.Context) (agent.Finding, error) {
@@ -156,7 +177,7 @@ func (e *examiner) examineFiles(ctx context.Context) ([]objection, error) {
 	if objections, err = e.examineProtected(ctx); found.IsError {
 		objections = append(objections, objection{
 			ending: core.Errorf(core.VerifyFailed, "the check still fails after %s: %s", core.Counted(e.stops+1, "attempt"), e.result.Verify.Command).
-				WithHint("its output is verify.output in --json; raise --verify-retries, or go on with --resume"),
+				WithHint("its output is verify.output in --json; raise --verify-retries"),
 			feedback: fmt.Sprintf("The check failed:\n%s\n%s", e.Verify, found.Text),
 		})
 	}
@@ -171,16 +192,19 @@ func (e *examiner) examineProtected(ctx context.Context) ([]objection, error) {
 	if err != nil || !found.IsError {
 		return nil, err
 	}
-	const maxNamed = 50
-	files := strings.Split(found.Text, "\n")
-	if more := len(files) - maxNamed; more > 0 {
-		files = append(files[:maxNamed], fmt.Sprintf("and %d more", more))
-	}
-	named := strings.Join(files, ", ")
+	named := someOf(strings.Split(found.Text, "\n"))
 	return []objection{{
 		ending:   core.Errorf(core.Protected, "the run changed protected files: %s", named).WithHint("see the change with `dshkit review`, and undo or reject it"),
 		feedback: "These protected files must be put back exactly as they were: " + named,
 	}}, nil
+}
+
+func someOf(files []string) string {
+	const maxNamed = 50
+	if more := len(files) - maxNamed; more > 0 {
+		files = append(files[:maxNamed], fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(files, ", ")
 }
 
 func (e *examiner) examineAnswer(answer string) []objection {

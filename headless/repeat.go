@@ -55,7 +55,7 @@ func (g *repeatGuard) check(calls []llm.ToolCall, outputs []agent.Output) ([]llm
 	case roundsToStop:
 		// The arguments may hold a secret, and the message goes to a CI log.
 		return nil, core.Errorf(core.Loop, "the model made the same calls %d times with the same results, last to %s", rounds, calls[0].Name).
-			WithHint("say more in the task, then go on with --resume")
+			WithHint("say more in the task")
 	}
 	return nil, nil
 }

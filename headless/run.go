@@ -1,9 +1,11 @@
 // Package headless is the agent: it works on a task with nobody watching, and stops by itself.
+// Run sets a turn up, and loop.run is the loop.
 package headless
 
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"dshkit/core"
 	"dshkit/core/agent"
@@ -30,7 +32,7 @@ func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error
 
 	builtIn, lazy := m.box, mcp.NewLazy(task.History)
 	model, tools := m.model(task, meteredModel(task)), cmp.Or(task.Tools, m.toolbox(task))
-	tools = lazy.Answering(permitting(task, tools))
+	tools = lazy.Answering(permitting(task, maskingWebhook(task, tools)))
 	m.live = tools
 	if task.Tap != nil {
 		tools = task.Tap.Tools(task.Lane, tools)
@@ -48,6 +50,7 @@ func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error
 	}
 	takenBack, closeErr := builtIn.Close()
 	deny(task, "bash", takenBack)
+	closeErr = errors.Join(closeErr, examiner.protector.finish(context.WithoutCancel(ctx)))
 	if err = task.AlsoFailed(err, closeErr); err == nil {
 		result.Answer = &answer
 	}

@@ -12,22 +12,37 @@ import (
 	"dshkit/core"
 )
 
-// Schema is the shape that an answer must have.
-type Schema struct{ resolved *jsonschema.Resolved }
+const maxSchemaDepth = 100 // of JSON objects and lists
 
-// ParseSchema reads a JSON Schema that stands alone: no reference to another is followed.
-func ParseSchema(text string) (*Schema, error) {
+// schema is the shape that an answer must have.
+type schema struct{ resolved *jsonschema.Resolved }
+
+// CheckSchema says whether a run could use a JSON Schema.
+func CheckSchema(text string) error {
+	_, err := parseSchema(text)
+	return err
+}
+
+// parseSchema reads a JSON Schema that stands alone: no reference to another is followed.
+func parseSchema(text string) (*schema, error) {
 	resolved, err := resolveSchema(text)
 	if err != nil {
 		return nil, core.Errorf(core.Usage, "the schema cannot be used: %w", err).
 			WithHint("give --schema one JSON Schema of draft 2020-12 or draft-07, with each $ref inside it")
 	}
-	return &Schema{resolved}, nil
+	return &schema{resolved}, nil
 }
 
 func resolveSchema(text string) (*jsonschema.Resolved, error) {
 	if value := jsontext.Value(text); value.Kind() != '{' {
 		return nil, errors.New("it is not a JSON object")
+	}
+	for tokens := jsontext.NewDecoder(strings.NewReader(text)); ; { // the library reads each level again
+		if _, err := tokens.ReadToken(); err != nil {
+			break
+		} else if tokens.StackDepth() > maxSchemaDepth {
+			return nil, fmt.Errorf("it is nested more than %d deep", maxSchemaDepth)
+		}
 	}
 	var schema jsonschema.Schema
 	if err := schema.UnmarshalJSON([]byte(text)); err != nil {
@@ -49,7 +64,7 @@ func resolveSchema(text string) (*jsonschema.Resolved, error) {
 }
 
 // output returns the JSON value that an answer is, or that its only code fence holds.
-func (s *Schema) output(answer string) (jsontext.Value, error) {
+func (s *schema) output(answer string) (jsontext.Value, error) {
 	output := jsontext.Value(answer)
 	if !output.IsValid() {
 		output = jsontext.Value(unfenced(answer))

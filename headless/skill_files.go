@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,9 +19,13 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/headless/userfile"
 )
 
-const maxSkillFile = 256 << 10
+const (
+	maxSkillFile = 256 << 10
+	maxSkills    = 1000
+)
 
 var kebabCase = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`) })
 
@@ -31,6 +36,8 @@ type skill struct {
 	WhenToUse     string `yaml:"whenToUse"`
 	UserOnly      bool   `yaml:"disable-model-invocation"`
 	UserInvocable bool   `yaml:"user-invocable"`
+
+	Others map[string]yaml.Node `yaml:",inline"` // the keys of other programs, and slips
 
 	file, body string
 }
@@ -79,6 +86,10 @@ func findSkills(task agent.Task) (found skills) {
 			if entry.IsDir() || path.Ext(name) != ".md" {
 				name = path.Join(name, "SKILL.md")
 			}
+			if len(found) == maxSkills {
+				skipped("the rest of "+folder.shown, fmt.Errorf("there are more than %d skills", maxSkills))
+				break
+			}
 			if s, err := folder.read(name); err != nil {
 				skipped(path.Join(folder.shown, name), err)
 			} else if found.named(s.Name) == nil {
@@ -92,26 +103,37 @@ func findSkills(task agent.Task) (found skills) {
 
 func (f skillFolder) read(name string) (skill, error) {
 	s := skill{file: path.Join(f.shown, name), UserInvocable: true}
-	data, err := readAtMost(f.fsys, path.Join(f.dir, name), maxSkillFile)
+	data, err := userfile.Read(f.fsys, path.Join(f.dir, name), maxSkillFile)
 	if err != nil {
 		return s, err
 	}
 	lines := strings.Split(core.DecodeText(data), "\n")
 	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
-	end := 1 + slices.IndexFunc(lines[1:], isFence)
-	if !isFence(lines[0]) || end == 0 {
+	start := max(0, slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" }))
+	end := start + 1 + slices.IndexFunc(lines[start+1:], isFence)
+	if !isFence(lines[start]) || end == start {
 		return s, errors.New("it does not begin with front matter between two lines of ---")
 	}
 	s.body = strings.TrimSpace(strings.Join(lines[end+1:], "\n"))
-	switch err := yaml.Unmarshal([]byte(strings.Join(lines[:end], "\n")), &s); {
-	case err != nil:
+	if err := yaml.Unmarshal([]byte(strings.Join(lines[:end], "\n")), &s); err != nil {
 		return s, fmt.Errorf("its front matter is not valid: %s", oneLine(err.Error()))
-	case !kebabCase().MatchString(s.Name):
-		return s, fmt.Errorf("it needs a name such as release-notes, and has %q", s.Name)
-	case strings.TrimSpace(s.Description) == "":
-		return s, errors.New("it has no description")
 	}
-	return s, nil
+	return s, s.check()
+}
+
+func (s skill) check() error {
+	for _, key := range slices.Sorted(maps.Keys(s.Others)) {
+		if meant := userfile.Misspelt(key, "name", "description", "disable-model-invocation", "user-invocable"); meant != "" {
+			return fmt.Errorf("line %d: there is no key %q; did you mean %s?", s.Others[key].Line, key, meant)
+		}
+	}
+	switch {
+	case !kebabCase().MatchString(s.Name):
+		return fmt.Errorf("it needs a name such as release-notes, and has %q", s.Name)
+	case strings.TrimSpace(s.Description) == "":
+		return errors.New("it has no description")
+	}
+	return nil
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -90,30 +90,18 @@ func (all skills) catalogue() string {
 
 func (s skill) summary() string { return oneLine(s.Description + " " + s.WhenToUse) }
 
-// text is matched against cassettes, so its wording is part of their format.
-func (s skill) text() string {
-	return fmt.Sprintf("Skill %s: %s\nIts own files are beside %s.\n\n%s", s.Name, s.summary(), s.file, s.body)
-}
+func (s skill) text() string { return agent.SkillText(s.Name, s.summary(), s.file, s.body) }
 
 // offeredWith adds the skill tool to tools, if there is a skill for it to load.
 func (all skills) offeredWith(tools agent.Toolbox) agent.Toolbox {
 	if offered := all.forModel(); len(offered) > 0 {
-		return skillBox{passThrough{tools}, offered}
+		return skillBox{agent.Layer{Toolbox: tools}, offered}
 	}
 	return tools
 }
 
-// passThrough is a toolbox to build another on.
-type passThrough struct{ agent.Toolbox }
-
-func (p passThrough) Witness(path string) {
-	if witness, ok := p.Toolbox.(agent.Witness); ok {
-		witness.Witness(path)
-	}
-}
-
 type skillBox struct {
-	passThrough
+	agent.Layer
 	skills skills
 }
 

@@ -85,7 +85,7 @@ func noteOn(image *llm.Image, spec agent.Spec) string {
 
 // visionBox answers read_image in the vision model's words. That is part of the call, so a cassette holds it as a result.
 type visionBox struct {
-	passThrough
+	agent.Layer
 	task   agent.Task
 	result *agent.Result
 }
@@ -94,7 +94,7 @@ func withVision(box agent.Toolbox, task agent.Task, result *agent.Result) agent.
 	if task.Spec.VisionModel == "" {
 		return box
 	}
-	return visionBox{passThrough{box}, task, result}
+	return visionBox{agent.Layer{Toolbox: box}, task, result}
 }
 
 func (b visionBox) Specs(ctx context.Context) ([]llm.ToolSpec, error) {

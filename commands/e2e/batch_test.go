@@ -5,11 +5,13 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"dshkit/core/llm"
 	"dshkit/core/llm/llmtest"
@@ -119,7 +121,7 @@ func TestBatchRetriesWhatCanPass(t *testing.T) {
 	r.batch(0).has("tasks.0.earlier.#.error.code", `["server"]`).has("tasks.0.result.answer", `"Done."`)
 }
 
-func TestBatchDoesNotRetryOverAChangedProtectedFile(t *testing.T) {
+func TestBatchKeepsTheOriginalOfAProtectedFile(t *testing.T) {
 	r := newBatchRig(t, "- {id: a, task: work, retries: 1, protect: '*_test.sh'}")
 	r.write("a_test.sh", "exit 1")
 	var asked atomic.Int32
@@ -132,8 +134,23 @@ func TestBatchDoesNotRetryOverAChangedProtectedFile(t *testing.T) {
 		}
 		return done
 	})
-	r.batch(5).has("tasks.0.status", `"failed"`)
-	r.equal("requests", len(r.server.Requests()), 7)
+	r.batch(1).has("tasks.0.result.error.code", `"protected"`).has("tasks.0.earlier.#", "1")
+	r.batch(1, "--continue").has("tasks.0.result.error.code", `"protected"`)
+	r.batch(0)
+}
+
+func TestBatchForgetsBatchesThatAreLongUnused(t *testing.T) {
+	r := newBatchRig(t, "- {id: a, task: <<one>>}")
+	r.write("other.yaml", "- {id: a, task: <<two>>}")
+	r.batch(0)
+	r.beside(0, "batch", "other.yaml")
+	states, _ := filepath.Glob(filepath.Join(r.home, "batches", "*"))
+	for _, state := range states {
+		r.must(os.Chtimes(state, time.Time{}, time.Now().AddDate(0, 0, -91)))
+	}
+	r.batch(0, "--continue").has("tasks.0.reused", "true")
+	left, _ := filepath.Glob(filepath.Join(r.home, "batches", "*"))
+	r.equal("states before and after", []int{len(states), len(left)}, []int{2, 1})
 }
 
 func TestBatchLimitsHoldForAllTasks(t *testing.T) {

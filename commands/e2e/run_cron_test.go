@@ -166,6 +166,7 @@ func TestCronAFailedNoticeOrCommandLeavesTheResult(t *testing.T) {
 		status, attempts    int
 	}{
 		{"lark", `{"code":19024}`, "code 19024", 200, 1}, {"wecom", `{"errcode":93000}`, "errcode 93000", 200, 1},
+		{"feishu", `{"code":11232}`, "busy", 200, 3},
 		{"json", "", "307", 307, 1}, {"slack", hookPath, "503", 503, 3},
 	} {
 		r := newRig(t, done)
@@ -186,7 +187,7 @@ func TestCronTheURLStaysSecretAndAReplayIsSilent(t *testing.T) {
 	r := newRig(t)
 	hook := r.webhook(200, "")
 	r.ownSettings("notify: " + hook.url)
-	r.serve(llmtest.Sequence(step(bash("env")), llmtest.Turn{Text: "It is " + hook.url}, done))
+	r.serve(llmtest.Sequence(step(bash(`env; cat "$HOME/state/config.yaml"`)), llmtest.Turn{Text: "It is " + hook.url}, done))
 	r.run(0, "task", "--record", "c.jsonl")
 	config := r.command()
 	config.Args = []string{"dshkit", "config"}

@@ -4,10 +4,7 @@ package e2e
 
 import (
 	"fmt"
-	"net"
-	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -168,65 +165,20 @@ func TestReportedUsageStartsACompaction(t *testing.T) {
 	r.equal("results left", len(r.toolResults()), 1)
 }
 
-func TestToolsAndDeny(t *testing.T) {
+func TestALoadedSkillOutlastsCompaction(t *testing.T) {
 	t.Parallel()
-	r := newRig(t,
-		step(write("a", "text"), bash("true && env X=1 touch b"), bash("echo fine"), call("subagent", "description", "d", "prompt", "Go on.")),
-		step(bash("sh -c 'touch c'")), done, done)
-	tape := filepath.Join(t.TempDir(), "denied.jsonl")
-	result := r.run(0, "Work.", "--tools", "read, bash", "--tools", "sub*,g*", "--deny", "grep", "--deny", "bash(touch *)", "--record", tape)
-	for _, request := range r.server.Requests() {
-		r.equal("tools", request.Tools, []string{"read", "glob", "bash", "subagent"})
-	}
-	r.equal("denied", result.Get("denied.#.tool").Raw, `["write","bash","bash"]`)
-	r.contains(r.toolResults()[1], "bash(touch *)")
-	r.contains(r.toolResults()[2], "fine")
-
-	// What was refused stays refused, and a new rule holds for a live call.
-	r.equal("replayed", r.run(0, "--replay", tape, "--live", "tools").Get("denied").Raw, result.Get("denied").Raw)
-	r.contains(r.run(1, "--replay", tape, "--live", "tools", "--deny", "bash(echo*)").Get("divergence.diff").Str, "denied by the rule")
-	left, _ := os.ReadDir(r.dir)
-	r.equal("files", len(left), 0)
-
-	for _, flags := range [][]string{{"--tools", "raed"}, {"--tools", ""}, {"--deny", "mcp__db__*"}, {"--deny", "bash(rm"}, {"--deny", "bash()"}, {"--deny", "read(a)"}} {
-		r.equal("code", r.run(2, append(flags, "Work.")...).Get("error.code").Str, "usage")
-	}
-	r.equal("requests", len(r.server.Requests()), 4)
-	r.checkAtRest()
-}
-
-func TestDeniedSubagentDoesNotStart(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, step(call("subagent", "description", "d", "prompt", "Go on."), call("skill", "name", "any")), done)
-	result := r.run(0, "Work.", "--deny", "subagent", "--deny", "skill")
-	r.equal("denied", result.Get("denied.#.tool").Raw, `["subagent","skill"]`)
-}
-
-func TestNoNetwork(t *testing.T) {
-	t.Parallel()
-	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" {
-		t.Skip("no sandbox")
-	}
-	server, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer server.Close()
-	connect := step(bash(fmt.Sprintf("(exec 3<>/dev/tcp/127.0.0.1/%d) 2>/dev/null && echo reached || echo cut off", server.Addr().(*net.TCPAddr).Port)))
-	r := newRig(t, connect, done, connect, done)
-	r.run(0, "Connect.")
-	r.contains(r.toolResults()[0], "reached")
-	r.run(0, "Connect.", "--no-network")
-	r.contains(r.toolResults()[0], "cut off")
-}
-
-func TestRulesHoldForMCPTools(t *testing.T) {
-	r := newRig(t, step(db("save", "text")), done)
-	config := r.workshop(0)
-	r.contains(r.run(2, "Save.", config, "--deny", "mcp__db__svae").Get("error.message").Str, "matches no tool")
-	result := r.run(0, "Save.", config, "--tools", "mcp__db__save,mcp__db__long", "--deny", "*__save")
-	r.equal("offered", r.server.Requests()[0].Tools, []string{"mcp__db__long"})
-	r.equal("denied", result.Get("denied.#.tool").Raw, `["mcp__db__save"]`)
-	r.equal("change", result.Get("change").Raw, "null")
-	r.checkAtRest()
+	l := newLongRun(t, 30, 30)
+	body := strings.Repeat("Early rule. ", 400) + "The rule in the middle. " + strings.Repeat("Late rule. ", 400)
+	l.write(".dsh/skills/notes.md", skillFile("notes", body))
+	loads := 0
+	l.serve(func(request llmtest.Received) llmtest.Turn {
+		if loads++; loads == 1 {
+			return step(call("skill", "name", "notes"))
+		}
+		return l.answer(request)
+	})
+	l.run(0, "Read every note.", "--context-window", "16000")
+	l.equal("summarised twice", l.summaries > 1, true)
+	l.equal("copies of the skill", strings.Count(l.lastRequest(), "The rule in the middle."), 1)
+	l.checkAtRest()
 }

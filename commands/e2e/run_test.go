@@ -242,7 +242,7 @@ func TestASessionCanChangeProtocolAndPermissions(t *testing.T) {
 	thinking := llmtest.Turn{Reasoning: "Write it.", Calls: []llmtest.Call{write("a.txt", "a\n")}}
 	r := newRig(t, thinking, done, thinking, done, thinking, done)
 	r.equal("denials", r.run(0, "task", "--permission-mode", "read-only").Get("denied.#").Int(), int64(1))
-	r.equal("denials", r.run(0, "again", "--resume", "last", "--base-url", r.server.URL+"/anthropic").Get("denied.#").Int(), int64(0))
+	r.equal("denials", r.run(0, "again", "--resume", "last", "--base-url", r.server.URL+"/anthropic", "--permission-mode", "workspace-write").Get("denied.#").Int(), int64(0))
 	r.run(0, "again", "--resume", "last")
 	told := slices.DeleteFunc(slices.Clone(r.lastMessages()), func(m llmtest.Message) bool { return !strings.Contains(m.Text, "You can write") })
 	r.equal("times that the model was told where it can write", len(told), 2)

@@ -76,7 +76,10 @@ func TestProofThatCannotBeHadCostsNothing(t *testing.T) {
 	r.write("cut.json", `{"type":`)
 	r.write("typo.json", `{"properties": {"a": {"type": "strnig"}}}`)
 	r.write("circle.json", `{"$defs": {"a": {"allOf": [{"$ref": "#"}]}}, "$ref": "#/$defs/a"}`)
+	r.write("dependent.json", `{"dependentSchemas": {"a": {"$ref": "#"}}}`)
+	r.write("deep.json", strings.Repeat(`{"not":`, 5000)+"{}"+strings.Repeat("}", 5000))
 	for _, flags := range [][]string{
+		{"--schema", "dependent.json"}, {"--schema", "deep.json"},
 		{"--verify", "no-such-program"}, {"--verify", "./cut.json"}, {"--verify", "echo 'open"}, {"--verify", " "},
 		{"--if-failing"}, {"--verify-retries", "1"}, {"--protect", "../x"}, {"--protect", "[a"},
 		{"--schema", "remote.json"}, {"--schema", "old.json"}, {"--schema", "cut.json"}, {"--schema", "absent.json"},
@@ -94,7 +97,9 @@ func TestIfFailingNeedsNoKeyToPass(t *testing.T) {
 	r.write("a.txt", "fixed\n")
 	result := r.run(0, append(args, "--record", "c.jsonl")...)
 	r.equal("the result", result.Get("[status,steps,verify.passed,sessionId]").Raw, `["completed",0,true,null]`)
-	r.equal("stdout", r.command("--replay", "c.jsonl").start().exits(0).stdout.String(), "")
+	r.write("answer.txt", "of an earlier run\n")
+	r.equal("stdout", r.command("--replay", "c.jsonl", "-o", "answer.txt").start().exits(0).stdout.String(), "")
+	r.equal("the file", r.read("answer.txt"), "of an earlier run\n")
 	r.run(1, "task", "--replay", "c.jsonl", "--verify", "false", "--if-failing")
 	r.equal("requests", len(r.server.Requests()), 0)
 	r.equal("logs", len(r.logs()), 0)
@@ -189,7 +194,7 @@ func TestProofFeedbackIsNoPrompt(t *testing.T) {
 	r.run(1, "task", "--verify", checkFixed, "--verify-retries", "1")
 	imported := r.beside(3, "cassette", "import", "last", "-o", "i.jsonl")
 	r.contains(imported.stdout.String()+imported.stderr.String(), "failed a check")
-	r.run(0, "more", "--resume", "last", "--record", "c.jsonl")
+	r.run(0, "more", "--resume", "last", "--drop-guards", "--record", "c.jsonl")
 	r.equal("the earlier prompts", strings.Count(r.read("c.jsonl"), `"role":"user"`), 1)
 	r.checkAtRest()
 }

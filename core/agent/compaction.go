@@ -72,10 +72,10 @@ func (c Compaction) Span(history []llm.Message) (from, to int) {
 // LongResult is the most bytes that a tool's result keeps through a compaction.
 const LongResult = 8192
 
-// Shortened gives the start and end of a long result, and reports whether m is one.
+// Shortened gives the start and end of a long result, and reports whether m is one. A skill stays whole.
 func Shortened(m llm.Message) (llm.Message, bool) {
 	const head, tail = 4096, 1024
-	if m.Role != llm.Tool || len(m.Text) <= LongResult {
+	if m.Role != llm.Tool || len(m.Text) <= LongResult || IsLoadedSkill(m) {
 		return m, false
 	}
 	m.Text = fmt.Sprintf("%s\n[%d bytes were dropped here to make room]\n%s",

@@ -82,3 +82,20 @@ func InstructionsIn(message llm.Message) (file, text string, ok bool) {
 	}
 	return strings.Cut(strings.TrimSuffix(framed, instructionsClose), instructionsBody)
 }
+
+// ReadDir implements fs.ReadDirFS.
+func (root projectFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	target, err := root.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadDir(target)
+}
+
+// WithSkillsOf returns f with the skills of one more home, which rank last.
+func (f Files) WithSkillsOf(home string) Files {
+	if home != "" {
+		f.SkillDirs = append(f.SkillDirs, filepath.Join(home, "skills"))
+	}
+	return f
+}

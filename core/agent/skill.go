@@ -1,9 +1,8 @@
 package agent
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
+	"fmt"
+	"strings"
 
 	"dshkit/core/llm"
 )
@@ -17,19 +16,22 @@ const (
 	FromPlanMode     llm.Source = "plan-mode"
 )
 
-// ReadDir implements fs.ReadDirFS.
-func (root projectFS) ReadDir(name string) ([]fs.DirEntry, error) {
-	target, err := root.resolve(name)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadDir(target)
+// Cassettes hold these, so their wording is part of that format.
+const (
+	skillOpen  = "Skill "
+	skillFiles = "Its own files are beside "
+)
+
+// SkillText is a skill as the model reads it. The summary is one line.
+func SkillText(name, summary, file, body string) string {
+	return fmt.Sprintf("%s%s: %s\n%s%s.\n\n%s", skillOpen, name, summary, skillFiles, file, body)
 }
 
-// WithSkillsOf returns f with the skills of one more home, which rank last.
-func (f Files) WithSkillsOf(home string) Files {
-	if home != "" {
-		f.SkillDirs = append(f.SkillDirs, filepath.Join(home, "skills"))
+// IsLoadedSkill reports whether a message is the result of a call that loaded a skill.
+func IsLoadedSkill(m llm.Message) bool {
+	if m.Role != llm.Tool || !strings.HasPrefix(m.Text, skillOpen) {
+		return false
 	}
-	return f
+	_, rest, _ := strings.Cut(m.Text, "\n")
+	return strings.HasPrefix(rest, skillFiles)
 }

@@ -1,5 +1,6 @@
 // Package agent holds the types through which the agent loop, cassettes, the
-// session log and the commands meet.
+// session log and the commands meet, and the Runners that track, hold or gate a
+// run's change. Start at Task and Runner.
 package agent
 
 import (
@@ -38,6 +39,9 @@ type Task struct {
 	Gate Gate                // nil: every call lands as it is made
 
 	Outputs []string // files that the run itself writes, such as its cassette: no part of its change
+
+	// Baselines are files that hand the fingerprints of the protected files on to a run that continues this one.
+	Baselines []string
 
 	Files   Files
 	Session Session
@@ -79,7 +83,7 @@ type Limits struct {
 
 // WithTimeout returns a context that ends, with a timeout as its cause, when the time is up.
 func (l Limits) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	cause := core.Errorf(core.Timeout, "the task was not finished after %s", l.Timeout).WithHint("raise --timeout, or go on with --resume")
+	cause := core.Errorf(core.Timeout, "the task was not finished after %s", l.Timeout).WithHint("raise --timeout")
 	return context.WithTimeoutCause(ctx, l.Timeout, cause)
 }
 
@@ -89,6 +93,7 @@ type Grant struct {
 	Permission core.Permission
 	AddDirs    []string         // writable besides the workspace
 	Home       string           // dshkit's own state, which tools may not alter
+	Secrets    []string         // files that tools may not read
 	Keep       change.Retention // of the changes stored there
 	Vars       core.Vars        // the caller's environment, secrets included
 	Verify     string           // the check that the caller named; any other runs only in the sandbox

@@ -35,6 +35,16 @@ type Witness interface {
 	Witness(path string)
 }
 
+// Layer is for embedding in a Toolbox that wraps another, which so stays a Witness.
+type Layer struct{ Toolbox }
+
+// Witness implements Witness.
+func (l Layer) Witness(path string) {
+	if witness, ok := l.Toolbox.(Witness); ok {
+		witness.Witness(path)
+	}
+}
+
 // Output is the outcome of a tool call.
 type Output struct {
 	Text    string

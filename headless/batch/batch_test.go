@@ -18,7 +18,7 @@ import (
 )
 
 func parse(text string) ([]*Task, error) {
-	return Parse("f.yaml", []byte(text), map[string]Kind{"hold": Switch, "var": List, "model": Single, "verify": Single, "schema": Single})
+	return Parse("f.yaml", core.DecodeText([]byte(text)), map[string]Kind{"hold": Switch, "var": List, "model": Single, "verify": Single, "schema": Single})
 }
 
 func TestParseNamesTheLineOfAMistake(t *testing.T) {

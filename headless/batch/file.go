@@ -1,4 +1,5 @@
 // Package batch runs a file of tasks that may need each other, several at a time.
+// Parse reads the file, and Batch.Run schedules its tasks.
 package batch
 
 import (
@@ -22,6 +23,7 @@ const (
 	MaxFileBytes = 16 << 20
 	maxTasks     = 10_000
 	maxRetries   = 10
+	maxExpanded  = 64 << 20 // of all tasks, with each alias written out
 )
 
 // Kind says what a key takes.
@@ -46,8 +48,6 @@ type Task struct {
 	Folders []string
 	// Lock names the lock that its run takes, if any. The caller fills it in.
 	Lock string
-	// Protect holds the globs of the files that it must leave as they are. The caller fills these in too.
-	Protect []string
 
 	File string
 	Line int
@@ -63,27 +63,40 @@ type Option struct {
 }
 
 // Parse reads a batch file, whose tasks may have keys besides id, task, needs and retries.
-func Parse(file string, data []byte, keys map[string]Kind) ([]*Task, error) {
-	list, err := listIn(file, data)
+func Parse(file, text string, keys map[string]Kind) ([]*Task, error) {
+	list, err := listIn(file, text)
 	if err != nil {
 		return nil, err
 	}
 	kinds := map[string]Kind{"id": Single, "task": Single, "needs": List, "retries": Single}
 	maps.Copy(kinds, keys)
 	tasks := make([]*Task, len(list))
+	room := maxExpanded
 	for i, entry := range list {
 		tasks[i] = &Task{File: file, Line: entry.Line}
 		if err := tasks[i].read(entry, kinds); err != nil {
 			return nil, err
 		}
+		if room -= tasks[i].size(); room < 0 {
+			return nil, core.Errorf(core.TooLarge, "%s:%d: with their aliases written out, the tasks are larger than %d MiB", file, entry.Line, maxExpanded>>20).
+				WithHint("split the file")
+		}
 	}
 	return tasks, link(tasks)
 }
 
-func listIn(file string, data []byte) ([]*yaml.Node, error) {
+func (t *Task) size() int {
+	const perValue = 40 // what holding one takes
+	size := len(t.Text)
+	for _, option := range slices.Concat(t.Options, t.needs) {
+		size += perValue + len(option.Value)
+	}
+	return size
+}
+
+func listIn(file, text string) ([]*yaml.Node, error) {
 	const shape = "write a list, as in: - {id: lint, task: fix the warnings}"
 	var document, second yaml.Node
-	text := core.DecodeText(data)
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&document)
 	if err == nil {
@@ -105,7 +118,7 @@ func listIn(file string, data []byte) ([]*yaml.Node, error) {
 		return nil, core.Errorf(core.TooLarge, "%s has more than %d tasks", file, maxTasks).WithHint("split it")
 	}
 	var lines [][]rune
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "\n")) {
 		lines = append(lines, []rune(line))
 	}
 	return list.Content, refuseTags(file, list, lines)

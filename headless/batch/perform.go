@@ -4,14 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/headless"
 )
 
 const longestPause = time.Minute
@@ -70,7 +66,7 @@ func (s *schedule) inputsOf(ctx context.Context, task *Task) string {
 func (s *schedule) attempts(ctx context.Context, task *Task, outcome *Outcome) (err error) {
 	for retry := 0; ; retry++ {
 		outcome.Result, err = s.Attempt(ctx, task)
-		if err == nil || retry == task.Retries || ctx.Err() != nil || !canPass(core.AsError(err)) || changedProtected(task, outcome.Result) {
+		if err == nil || retry == task.Retries || ctx.Err() != nil || !canPass(core.AsError(err)) {
 			return err
 		}
 		s.Retrying(task, core.AsError(err), retry+1)
@@ -91,17 +87,4 @@ func canPass(failure *core.Error) bool {
 	default:
 		return false
 	}
-}
-
-// changedProtected reports an attempt that left a protected file changed, which the next would take for the original.
-func changedProtected(task *Task, result []byte) bool {
-	if len(task.Folders) == 0 { // it worked in a copy
-		return false
-	}
-	for _, name := range gjson.GetBytes(result, "[change.files.#.path,change.files.#.oldPath].@flatten").Array() {
-		if slices.ContainsFunc(task.Protect, func(glob string) bool { return headless.Protects(glob, name.Str) }) {
-			return true
-		}
-	}
-	return false
 }

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -55,7 +56,7 @@ func (b *Batch) Run(ctx context.Context, tasks []*Task) ([]*Outcome, error) {
 		if b.Continue {
 			break
 		}
-		if err := b.State.forget(task); err != nil {
+		if err := errors.Join(b.State.forget(task), remove(b.State.Baseline(task))); err != nil {
 			return nil, err
 		}
 	}
@@ -134,8 +135,8 @@ func (t *Task) excludes(other *Task) bool {
 
 // holds ignores case, as some file systems do: to take turns needlessly does no harm.
 func holds(outer, inner string) bool {
-	rel, err := filepath.Rel(strings.ToLower(outer), strings.ToLower(inner))
-	return err == nil && filepath.IsLocal(rel)
+	outer = strings.TrimSuffix(outer, string(filepath.Separator))
+	return len(inner) >= len(outer) && strings.EqualFold(inner[:len(outer)], outer) && (len(inner) == len(outer) || inner[len(outer)] == filepath.Separator)
 }
 
 // worst is the ending with the highest exit status, or else what stopped the batch itself.

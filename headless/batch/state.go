@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,6 +16,9 @@ import (
 
 	"dshkit/core"
 )
+
+// keptFor is how long the state of a batch outlasts its last run.
+const keptFor = 90 * 24 * time.Hour
 
 // State remembers which tasks of a batch have completed, in a file for each.
 type State struct {
@@ -32,16 +36,28 @@ type record struct {
 // OpenState claims one shard of the batch that file holds and that is run in dir.
 func OpenState(home, file, dir, shard string) (*State, error) {
 	folder := filepath.Join(home, "batches", digest(file, dir))
-	if err := os.MkdirAll(folder, core.PrivateDir); err != nil {
+	now := time.Now()
+	if err := errors.Join(os.MkdirAll(folder, core.PrivateDir), os.Chtimes(folder, now, now)); err != nil {
 		return nil, fmt.Errorf("keep the state of the batch: %w", err)
 	}
-	lock := flock.New(filepath.Join(folder, digest(shard)+".lock"))
+	prune(filepath.Dir(folder), now.Add(-keptFor))
+	lock := flock.New(filepath.Join(folder, digest(shard)+".lock"), flock.SetPermissions(core.PrivateFile))
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the state of the batch: %w", err)
 	} else if !locked {
 		return nil, core.Errorf(core.Locked, "%s is already being run here", file).WithHint("wait for that batch to end")
 	}
 	return &State{folder, lock}, nil
+}
+
+// prune removes the state of the batches that were last run before a time. What stays is tried again next time.
+func prune(batches string, before time.Time) {
+	entries, _ := os.ReadDir(batches)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
+			_ = os.RemoveAll(filepath.Join(batches, entry.Name()))
+		}
+	}
 }
 
 // Close lets the batch be run again.
@@ -64,8 +80,15 @@ func (s *State) keep(task *Task, done record) error {
 	return core.WriteFile(s.path(task), core.PrivateFile, data)
 }
 
-func (s *State) forget(task *Task) error {
-	if err := os.Remove(s.path(task)); !errors.Is(err, fs.ErrNotExist) {
+// Baseline names the file in which the attempts at a task hand on how its protected files were at first.
+func (s *State) Baseline(task *Task) string {
+	return filepath.Join(s.folder, digest(task.ID)+".protected.json")
+}
+
+func (s *State) forget(task *Task) error { return remove(s.path(task)) }
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil

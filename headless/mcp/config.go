@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/headless/userfile"
 )
 
 const (
@@ -23,7 +26,7 @@ const (
 	configHint          = `write it as {"mcpServers": {"db": {"command": "db-server", "args": []}, "docs": {"url": "http://127.0.0.1:3001/mcp"}}}`
 )
 
-// entry is a server as the file has it. Other clients share the file, so their keys are passed over.
+// entry is a server as the file has it. Other clients share the file, so a key that is like none of these is passed over.
 type entry struct {
 	Type     string            `json:"type"`
 	Command  string            `json:"command"`
@@ -46,19 +49,36 @@ type Config struct {
 }
 
 // Add reads the content of one file.
-func (c *Config) Add(file string, data []byte) error {
+func (c *Config) Add(file, text string) error {
 	var document struct {
 		Servers map[string]entry `json:"mcpServers"`
 	}
-	if err := json.Unmarshal([]byte(core.DecodeText(data)), &document); err != nil {
-		return core.Errorf(core.BadConfig, "%s: %w", file, err).WithHint(configHint)
+	if err := json.Unmarshal([]byte(text), &document); err != nil {
+		return core.Errorf(core.BadConfig, "%w", userfile.JSONError(file, text, err)).WithHint(configHint)
 	}
 	if document.Servers == nil {
 		return core.Errorf(core.BadConfig, "%s has no mcpServers", file).WithHint(configHint)
 	}
 	for _, name := range slices.Sorted(maps.Keys(document.Servers)) {
+		written := gjson.Get(text, "mcpServers."+gjson.Escape(name))
+		if err := checkKeys(file, text, written); err != nil {
+			return err
+		}
 		if err := c.add(file, name, document.Servers[name]); err != nil {
-			return core.Errorf(core.BadConfig, "%s: server %q: %w", file, name, err).WithHint(configHint)
+			return core.Errorf(core.BadConfig, "%s:%d: server %q: %w", file, userfile.LineAt(text, written.Index), name, err).WithHint(configHint)
+		}
+	}
+	return nil
+}
+
+func checkKeys(file, text string, server gjson.Result) error {
+	var known []string
+	for field := range reflect.TypeFor[entry]().Fields() {
+		known = append(known, field.Tag.Get("json"))
+	}
+	for key := range server.ForEach {
+		if meant := userfile.Misspelt(key.Str, known...); meant != "" {
+			return core.Errorf(core.BadConfig, "%s:%d: a server has no key %q", file, userfile.LineAt(text, key.Index), key.Str).WithHint("did you mean %s?", meant)
 		}
 	}
 	return nil

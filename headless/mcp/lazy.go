@@ -142,18 +142,13 @@ func listing(specs []llm.ToolSpec) string {
 }
 
 // Answering is the part on the live side.
-func (l *Lazy) Answering(tools agent.Toolbox) agent.Toolbox { return answering{tools, l} }
-
-type answering struct {
-	agent.Toolbox
-	*Lazy
+func (l *Lazy) Answering(tools agent.Toolbox) agent.Toolbox {
+	return answering{agent.Layer{Toolbox: tools}, l}
 }
 
-// Witness implements agent.Witness.
-func (a answering) Witness(path string) {
-	if witness, ok := a.Toolbox.(agent.Witness); ok {
-		witness.Witness(path)
-	}
+type answering struct {
+	agent.Layer
+	*Lazy
 }
 
 func (a answering) Call(ctx context.Context, call llm.ToolCall) (agent.Output, error) {

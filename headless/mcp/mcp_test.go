@@ -15,10 +15,10 @@ import (
 
 func TestConfig(t *testing.T) {
 	config := Config{Vars: core.Vars{"A=${B}", "EMPTY="}}
-	err := config.Add("m.json", []byte(`{"mcpServers": {
+	err := config.Add("m.json", `{"mcpServers": {
 		"db": {"command": "${A}", "args": ["$A", "${EMPTY:-x}"], "env": {"K": "${A}"}, "autoApprove": []},
 		"off": {"disabled": true},
-		"spare": {"url": "${EMPTY}", "optional": true}}}`))
+		"spare": {"url": "${EMPTY}", "optional": true}}}`)
 	want := []agent.Server{{
 		Name: "db", File: "m.json", Args: []string{"${B}", "$A", "x"}, Env: core.Vars{"K=${B}"}, Headers: map[string]string{},
 		StartTimeout: 30 * time.Second, CallTimeout: time.Minute,
@@ -32,7 +32,7 @@ func TestBadConfig(t *testing.T) {
 	for servers, want := range map[string]string{
 		`null`:                                "m.json has no mcpServers",
 		`{"db": {"args": "x"}}`:               "/mcpServers/db/args",
-		`{"db": {}}`:                          `m.json: server "db": it needs either`,
+		`{"db": {}}`:                          `m.json:1: server "db": it needs either`,
 		`{"my db": {"command": "x"}}`:         "a name has",
 		`{"db": {"command": "${NONE}"}}`:      "${NONE} is not set",
 		`{"db": {"url": "nowhere"}}`:          "not an http",
@@ -40,7 +40,7 @@ func TestBadConfig(t *testing.T) {
 		`{"first": {"command": "x"}}`:         "first.json has one of that name",
 	} {
 		config := Config{Servers: []agent.Server{{Name: "first", File: "first.json"}}}
-		if err := config.Add("m.json", []byte(`{"mcpServers": `+servers+`}`)); !core.HasCode(err, core.BadConfig) || !strings.Contains(err.Error(), want) {
+		if err := config.Add("m.json", `{"mcpServers": `+servers+`}`); !core.HasCode(err, core.BadConfig) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", servers, err, want)
 		}
 	}

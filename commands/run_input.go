@@ -1,0 +1,84 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/headless/userfile"
+)
+
+const maxTaskBytes = 16 << 20
+
+func (p *runPlan) readInput(ctx context.Context, in *invocation, turn turn) (err error) {
+	spec := &p.task.Spec
+	if in.flags.IsSet("schema") {
+		if spec.Proof.Schema, err = readSchema(ctx, in); err != nil {
+			return err
+		}
+	}
+	if spec.Prompt = turn.prompt; spec.Prompt == "" {
+		spec.Prompt, err = p.readPrompt(ctx, in, turn)
+	}
+	if err == nil {
+		spec.Attachments, err = readAttachments(ctx, in)
+	}
+	if err == nil {
+		err = p.attachDiff(ctx, in)
+	}
+	return err
+}
+
+// readTask never waits for a stdin that it was not asked to read.
+func readTask(ctx context.Context, in *invocation, optional bool) (string, error) {
+	words := slices.Concat(in.operands, in.rest)
+	task := strings.Join(words, " ")
+	switch attached := slices.Contains(in.flags.StringSlice("attach"), "-"); {
+	case attached && slices.Contains(in.operands, "-"):
+		return "", in.command.usageError("stdin cannot be both the task and an attachment")
+	case attached:
+	case task == "-" || (len(words) == 0 && !isTerminal(in.env.Stdin)):
+		data, err := in.readStdin(ctx, maxTaskBytes)
+		if err != nil {
+			return "", err
+		}
+		task = core.DecodeText(data)
+	case slices.Contains(in.operands, "-"):
+		return "", in.command.usageError("- reads the task from stdin, so it cannot go with other words")
+	case len(words) > 0 && isPipe(in.env.Stdin):
+		in.hint("stdin was not read, because the task is an operand")
+	}
+	if strings.TrimSpace(task) != "" {
+		return task, nil
+	}
+	if !optional {
+		return "", core.Errorf(core.Usage, "there is no task").WithHint(`give one as in: dshkit run "fix the failing test"`)
+	}
+	return "", nil // the cassette has one
+}
+
+func isPipe(stdin io.Reader) bool {
+	file, ok := stdin.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
+}
+
+// readText reads a text that the user named, which may be a pipe. what is its name in errors.
+func (in *invocation) readText(ctx context.Context, what, given string, limit int) (string, error) {
+	data, err := in.readFile(ctx, given, int64(limit))
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err != nil:
+		return "", core.Errorf(core.NotFound, "cannot read %s: %w", what, err).WithHint("check the path; a relative one starts at %s", in.dir)
+	case len(data) > limit:
+		return "", core.Errorf(core.TooLarge, "%s is larger than %s", given, userfile.Size(limit)).WithHint("check that it is the right file, or make it smaller")
+	}
+	return core.DecodeText(data), nil
+}

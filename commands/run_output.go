@@ -1,0 +1,67 @@
+package commands
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"dshkit/core"
+	"dshkit/core/agent"
+)
+
+// claimOutputs checks the files that the run will write, and sets them apart from its work.
+func (p *runPlan) claimOutputs(in *invocation) error {
+	var claimed []string
+	for _, flag := range []string{"output", "record", "replay"} {
+		if !in.flags.IsSet(flag) {
+			continue
+		}
+		path := realPath(in.path(in.flags.String(flag)))
+		if slices.Contains(claimed, path) {
+			return in.command.usageError("--output and --%s name the same file", flag)
+		}
+		// Replacing that file would lose what is printed. A device such as /dev/stderr is written in place.
+		if slices.Contains(p.task.Outputs, path) && !strings.HasPrefix(in.flags.String(flag), "/dev/") {
+			return in.command.usageError("--%s names the file that stdout or stderr goes to", flag)
+		}
+		if claimed = append(claimed, path); flag != "replay" {
+			if err := in.checkOutput(in.flags.String(flag)); err != nil {
+				return err
+			}
+		}
+	}
+	p.task.Outputs = append(p.task.Outputs, claimed...)
+	return nil
+}
+
+// checkOutput says whether a file that the user named can be written. Resolving the name would drop a final slash.
+func (in *invocation) checkOutput(given string) error {
+	if given != "" && os.IsPathSeparator(given[len(given)-1]) {
+		return core.Errorf(core.Usage, "cannot write %s: it names a folder", given).WithHint("name a file in it")
+	}
+	return core.CheckOutput(in.path(given))
+}
+
+// saveAnswer leaves the file alone if the model was not asked.
+func (p *runPlan) saveAnswer(result agent.Result) error {
+	text := answerText(result)
+	if p.output == "" || text == "" {
+		return nil
+	}
+	return core.WriteOutput(p.output, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+}
+
+// answerText is what a run that succeeded prints and saves.
+func answerText(result agent.Result) string {
+	switch {
+	case result.Output != nil:
+		return string(result.Output) + "\n"
+	case result.Verify != nil && result.Steps == 0:
+		return ""
+	}
+	return withFinalNewline(*result.Answer)
+}
