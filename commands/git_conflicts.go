@@ -53,11 +53,11 @@ func repoAndPaths(in *invocation) (repo *gitexec.Repo, paths []string, err error
 		if filepath.IsAbs(given) { // the last element may be a link that is in conflict
 			named = filepath.Join(realPath(filepath.Dir(named)), filepath.Base(named))
 		}
-		path, err := filepath.Rel(repo.Root, named)
-		if err != nil || !filepath.IsLocal(path) {
+		path, inside := repo.Relative(named)
+		if !inside {
 			return nil, nil, core.Errorf(core.Usage, "%q is not in %s", given, repo.Root).WithHint("name a file of the checkout")
 		}
-		paths = append(paths, filepath.ToSlash(path))
+		paths = append(paths, path)
 	}
 	return repo, paths, nil
 }

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"dshkit/core"
 	"dshkit/core/gitexec"
 )
 
@@ -78,8 +77,8 @@ type Remote struct {
 
 // ReadState reads the state of repo's checkout.
 func ReadState(ctx context.Context, repo *gitexec.Repo) (State, error) {
-	if repo.Bare {
-		return State{}, core.Errorf(core.NoRepository, "%s has no working files", repo.Root).WithHint("name a checkout with -C DIR")
+	if err := repo.NeedCheckout(); err != nil {
+		return State{}, err
 	}
 	state := State{Root: repo.Root, Operation: ReadOperation(repo)}
 	group, ctx := errgroup.WithContext(ctx)

@@ -69,18 +69,15 @@ func claimCheckout(ctx context.Context, task agent.Task) (*checkout, error) {
 }
 
 func checkFit(main *gitexec.Repo, addDirs []string) error {
-	switch {
-	case main.Bare:
-		return core.Errorf(core.Usage, "%s has no working files", main.Root).WithHint("name a checkout with -C DIR")
-	case exists(main.CommonDir, "reftable"):
+	if exists(main.CommonDir, "reftable") {
 		return core.Errorf(core.Usage, "a task cannot have a worktree of a repository that uses reftable").WithHint("use --hold instead")
 	}
 	for _, dir := range addDirs {
-		if rel, err := filepath.Rel(main.Root, tree.Resolve(dir)); err == nil && filepath.IsLocal(rel) {
+		if _, inside := main.Relative(tree.Resolve(dir)); inside {
 			return core.Errorf(core.Usage, "add-dir names %s, in the checkout that a worktree is to leave untouched", dir).WithHint("leave it out")
 		}
 	}
-	return nil
+	return main.NeedCheckout()
 }
 
 // prepare makes the checkout ready for a run, and reports whether it is a new one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -164,7 +163,7 @@ func (c *checkout) carryObjects(ctx context.Context, own *gitexec.Repo, start ma
 		if entry == nil || !entry.Type().IsRegular() || exists(to, ".") {
 			return nil
 		}
-		return errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), copyRegular(path, to))
+		return errors.Join(os.MkdirAll(filepath.Dir(to), 0o755), gitexec.CopyFile(path, to, 0o644))
 	})
 }
 
@@ -189,23 +188,10 @@ func (c *checkout) carryIndex() (err error) {
 	for _, name := range slices.Concat(shared, names) {
 		from, to := filepath.Join(c.dotGit(), name), filepath.Join(c.GitDir, name)
 		if info, statErr := os.Lstat(from); statErr == nil && info.Mode().IsRegular() {
-			// An index must keep its time, by which git knows the entries that it cannot trust.
-			err = errors.Join(err, copyRegular(from, to), os.Chtimes(to, info.ModTime(), info.ModTime()))
+			err = errors.Join(err, gitexec.CopyFile(from, to, 0o644))
 		} else {
 			err = errors.Join(err, os.RemoveAll(to))
 		}
 	}
 	return err
-}
-
-func copyRegular(from, to string) error {
-	file, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return core.ReplaceFile(to, 0o644, func(w io.Writer) error {
-		_, err := io.Copy(w, file)
-		return err
-	})
 }

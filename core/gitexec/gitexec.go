@@ -39,6 +39,10 @@ type Call struct {
 	Stdin []byte
 	Env   []string // NAME=value pairs, which win over all others
 	Inert bool     // start no hook, filter, driver or signer that is configured, and take no optional lock
+
+	// Ends, if set, keeps only so many bytes from the start and from the end of each stream.
+	// Without it, more than maxOutput bytes stop git, and are an error.
+	Ends int
 }
 
 // Output is what git printed, byte for byte. Pass it through Redact before showing or storing it.
@@ -90,6 +94,20 @@ func (r *Repo) WithGitDir(dir string) *Repo {
 	return &other
 }
 
+// NeedCheckout is an error if the repository has no working files.
+func (r *Repo) NeedCheckout() error {
+	if r.Bare {
+		return core.Errorf(core.NoRepository, "%s has no working files", r.Root).WithHint("name a checkout with -C DIR")
+	}
+	return nil
+}
+
+// Relative spells an absolute path as git does, from Root and with slashes, and reports whether it lies there.
+func (r *Repo) Relative(abs string) (name string, inside bool) {
+	name, err := filepath.Rel(r.Root, abs)
+	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+}
+
 // Read runs an inert call at Root and returns its stdout. A non-zero exit is an error.
 func (r *Repo) Read(ctx context.Context, args ...string) ([]byte, error) {
 	return r.Output(ctx, Call{Args: args, Inert: true})
@@ -116,7 +134,13 @@ func (r *Repo) Run(ctx context.Context, call Call) (Output, error) {
 			return Output{}, err
 		}
 	}
-	var stdout, stderr bytes.Buffer
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	tooMuch := func() {
+		name, _ := subcommand(call.Args)
+		stop(core.Errorf(core.TooLarge, "git %s printed more than %d GiB", name, maxOutput>>30).WithHint("ask for less at once"))
+	}
+	stdout, stderr := capture{ends: call.Ends, tooMuch: tooMuch}, capture{ends: call.Ends, tooMuch: tooMuch}
 	command := proc.Command{
 		Args: append([]string{"git"}, call.Args...), Dir: r.dir(call),
 		Env: r.vars.With(call.Env...), Stdout: &stdout, Stderr: &stderr,
@@ -127,8 +151,10 @@ func (r *Repo) Run(ctx context.Context, call Call) (Output, error) {
 	exit, err := proc.Run(ctx, command)
 	if errors.Is(err, exec.ErrNotFound) {
 		err = core.Errorf(core.NoGit, "git is not in PATH").WithHint("install git 2.31 or later")
+	} else if stdout.over || stderr.over {
+		err = context.Cause(ctx)
 	}
-	return Output{ExitCode: exit.Code, Stdout: stdout.Bytes(), Stderr: stderr.Bytes()}, err
+	return Output{ExitCode: exit.Code, Stdout: stdout.bytes(), Stderr: stderr.bytes()}, err
 }
 
 func (r *Repo) dir(call Call) string { return core.Resolve(r.Root, cmp.Or(call.Dir, ".")) }

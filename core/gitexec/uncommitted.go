@@ -21,7 +21,7 @@ func (r *Repo) Uncommitted(ctx context.Context, except []string) ([]byte, error)
 	}
 	defer os.RemoveAll(scratch)
 	index := filepath.Join(scratch, "index")
-	if err := r.copyIndex(index); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := CopyFile(filepath.Join(r.GitDir, "index"), index, core.PrivateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	git := func(args ...string) ([]byte, error) {
@@ -45,23 +45,9 @@ func (r *Repo) Uncommitted(ctx context.Context, except []string) ([]byte, error)
 		"--diff-algorithm=myers", "--src-prefix=a/", "--dst-prefix=b/", strings.TrimSpace(string(base)), "--", ".",
 	}
 	for _, path := range except {
-		if name, err := filepath.Rel(r.Root, path); err == nil && filepath.IsLocal(name) {
-			diff = append(diff, ":(top,exclude,literal)"+filepath.ToSlash(name))
+		if name, inside := r.Relative(path); inside {
+			diff = append(diff, ":(top,exclude,literal)"+name)
 		}
 	}
 	return git(diff...)
-}
-
-// copyIndex keeps the index's time, by which git knows the entries that it cannot trust.
-func (r *Repo) copyIndex(to string) error {
-	from := filepath.Join(r.GitDir, "index")
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.WriteFile(to, data, core.PrivateFile), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/gitexec"
 )
@@ -63,8 +62,8 @@ func Paths(ctx context.Context, repo *gitexec.Repo) ([]string, error) {
 
 // unmerged gives the files as far as the index knows them.
 func unmerged(ctx context.Context, repo *gitexec.Repo, paths []string) (files []File, err error) {
-	if repo.Bare {
-		return nil, core.Errorf(core.Usage, "%s has no working files", repo.Root).WithHint("name a checkout with -C DIR")
+	if err := repo.NeedCheckout(); err != nil {
+		return nil, err
 	}
 	listing, err := repo.Read(ctx, append([]string{"--literal-pathspecs", "ls-files", "--unmerged", "-z", "--"}, paths...)...)
 	for entry := range strings.SplitSeq(string(listing), "\x00") {

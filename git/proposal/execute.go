@@ -214,7 +214,7 @@ func within(ctx context.Context, limit time.Duration) (context.Context, context.
 }
 
 func (d Desk) runStep(ctx context.Context, step *Step, verdict policy.Verdict) error {
-	out, err := d.Repo.Run(ctx, gitexec.Call{Args: verdict.Args, Inert: verdict.Risk == policy.Safe})
+	out, err := d.Repo.Run(ctx, gitexec.Call{Args: verdict.Args, Inert: verdict.Risk == policy.Safe, Ends: maxReadOutput})
 	step.Stdout = shorten(step.Stdout+d.Repo.Redact(string(out.Stdout)), maxOutput)
 	step.Stderr = shorten(step.Stderr+d.Repo.Redact(string(out.Stderr)), maxOutput)
 	if err != nil {

@@ -18,6 +18,7 @@ const (
 	maxIntent      = 500
 	maxExplanation = 4000
 	maxOutput      = 20_000
+	maxReadOutput  = 1 << 20 // from each end; so much more than is kept that no secret is cut in two
 )
 
 // Desk proposes and executes in one checkout.

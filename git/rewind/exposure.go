@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"dshkit/core"
 	"dshkit/core/gitexec"
 	"dshkit/git/policy"
 )
@@ -17,8 +16,16 @@ import (
 // exposure is the working files that some steps can harm.
 type exposure struct {
 	anyFile bool     // git decides which as it goes, so all that is not ignored needs saving
-	paths   []string // known to be at risk, ignored or not
-	unsaved []string
+	named   []string // files and folders that are known to be at risk, ignored or not
+
+	paths, unsaved []string // all that is in named, by whether it can be saved
+}
+
+// with adds to what is known to be at risk.
+func (e exposure) with(root, home string, names []string) exposure {
+	e.named = sortedSet(slices.Concat(e.named, names))
+	e.paths, e.unsaved = survey(root, home, e.named)
+	return e
 }
 
 // Unsaved is Point.Unsaved, without saving.
@@ -50,21 +57,24 @@ func assess(ctx context.Context, repo *gitexec.Repo, home string, steps []policy
 		sweepsMore := step.Subcommand == "clean" && i > 0 // an earlier step may have left files untracked
 		e.anyFile = e.anyFile || checksOut(step) || sweepsMore || step.Subcommand == "commit" && hasHook(ctx, repo, "pre-commit")
 	}
-	e.paths, e.unsaved = survey(repo.Root, home, sortedSet(named))
-	return e, nil
+	return e.with(repo.Root, home, named), nil
 }
 
-// untrackedAtRisk lists the files that a step would overwrite and git has no copy of.
+// untrackedAtRisk lists the files that a step would remove or overwrite, and git has no copy of.
 func untrackedAtRisk(ctx context.Context, repo *gitexec.Repo, step policy.Verdict) ([]string, error) {
-	if step.Risk == policy.Safe || repo.Bare || !checksOut(step) {
+	if step.Risk == policy.Safe || repo.Bare {
 		return nil, nil
+	}
+	swept, err := sweptBy(ctx, repo, step, false)
+	if err != nil || !checksOut(step) {
+		return swept, err
 	}
 	overwritten, err := overwrittenBy(ctx, repo, step)
 	if err != nil || len(overwritten) == 0 {
-		return nil, err
+		return swept, err
 	}
 	index, err := readEntries(ctx, repo, indexOf(repo))
-	return slices.DeleteFunc(sortedSet(overwritten), func(name string) bool { return index[name] != "" }), err
+	return sortedSet(append(swept, slices.DeleteFunc(overwritten, func(name string) bool { return index[name] != "" })...)), err
 }
 
 // checksOut reports whether a step can write or remove tracked files.
@@ -144,112 +154,4 @@ func sweptBy(ctx context.Context, repo *gitexec.Repo, step policy.Verdict, alsoI
 		}
 	}
 	return paths, err
-}
-
-// overwrittenBy lists the paths in which the revisions that a step names differ from
-// the index and, if it can discard them, those with uncommitted changes.
-func overwrittenBy(ctx context.Context, repo *gitexec.Repo, step policy.Verdict) (paths []string, err error) {
-	if step.Subcommand == "mv" {
-		return destinations(repo.Root, step.AllOperands()), nil
-	}
-	git := on(repo)
-	now, err := readRefs(ctx, repo)
-	if err != nil {
-		return nil, err
-	}
-	trees, err := git.resolve(ctx, treesNamed(step, now))
-	if err != nil {
-		return nil, err
-	}
-	var comparisons [][]string
-	for _, id := range trees {
-		comparisons = append(comparisons, []string{"--cached", id})
-	}
-	if step.Risk == policy.High || stashesAway(step) {
-		id, err := git.treeOf(ctx, now.commit())
-		if err != nil {
-			return nil, err
-		}
-		comparisons = append(comparisons, []string{id})
-	}
-	if step.Subcommand == "stash" && !stashesAway(step) { // the tree of its untracked files lacks all others
-		for i := range comparisons {
-			comparisons[i] = append([]string{"--diff-filter=a"}, comparisons[i]...)
-		}
-	}
-	for _, with := range comparisons {
-		found, err := git.list(ctx, slices.Concat([]string{"diff-index", "-z", "--name-only", "--ignore-submodules"}, with, []string{"--"}, pathspecs(step))...)
-		if err != nil && !core.HasCode(err, core.GitFailed) { // a bad pathspec is for the step to report
-			return nil, err
-		}
-		for _, name := range found {
-			paths = append(paths, name)
-			if obstacle := policy.Obstacle(repo.Root, name); obstacle != "" && obstacle != name {
-				paths = append(paths, obstacle)
-			}
-		}
-	}
-	return paths, nil
-}
-
-// treesNamed guesses generously, since a name that stands for nothing is passed over.
-func treesNamed(step policy.Verdict, now state) (trees []string) {
-	words := slices.Clone(step.Operands)
-	for _, option := range step.Options {
-		if option.Name == "source" || option.Name == "onto" {
-			words = append(words, option.Value)
-		}
-	}
-	switch {
-	case stashesAway(step), step.Subcommand == "rm":
-		return nil
-	case step.Subcommand == "stash":
-		words = append(words, "0")
-	case step.Has("abort"):
-		words = append(words, "ORIG_HEAD")
-	}
-	if step.Subcommand == "pull" || len(words) == 0 && slices.Contains([]string{"merge", "rebase"}, step.Subcommand) {
-		words = append(words, strings.TrimPrefix(now.branch(), "refs/heads/")) // for its likely upstream, below
-	}
-	if step.Subcommand == "pull" {
-		words = append(words, "FETCH_HEAD")
-	}
-	var revisions []string
-	for _, word := range words {
-		if step.Subcommand == "stash" {
-			if _, err := strconv.Atoi(word); err == nil {
-				word = "stash@{" + word + "}"
-			}
-			revisions = append(revisions, word+"^3")
-		} else if word == "-" {
-			word = "@{-1}"
-		}
-		revisions = append(revisions, strings.Split(strings.ReplaceAll(word, "...", ".."), "..")...)
-		for ref := range now.Refs {
-			if isTracking(ref) && strings.HasSuffix(ref, "/"+word) {
-				revisions = append(revisions, ref)
-			}
-		}
-	}
-	for _, revision := range revisions {
-		if revision != "" {
-			trees = append(trees, revision+"^{tree}")
-		}
-	}
-	return trees
-}
-
-// destinations lists the files that `git mv` could overwrite.
-func destinations(root string, operands []string) (paths []string) {
-	if len(operands) < 2 {
-		return nil
-	}
-	sources, target := operands[:len(operands)-1], path.Clean(operands[len(operands)-1])
-	if info, err := os.Stat(filepath.Join(root, target)); err != nil || !info.IsDir() {
-		return []string{target}
-	}
-	for _, source := range sources {
-		paths = append(paths, path.Join(target, path.Base(source)))
-	}
-	return paths
 }

@@ -66,7 +66,11 @@ func (b *bench) execute(lines ...string) string {
 	point, err := rewind.Save(b.t.Context(), repo, b.home, steps)
 	must(b.t, err)
 	must(b.t, point.Start(id))
-	for _, step := range steps {
+	for i, step := range steps {
+		if i > 0 {
+			_, err := point.Widen(b.t.Context(), step)
+			must(b.t, err)
+		}
 		_, err := repo.Run(b.t.Context(), gitexec.Call{Args: step.Args})
 		must(b.t, err)
 	}

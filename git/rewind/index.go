@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,10 @@ const (
 	skipWorktree    = 1 << 30
 )
 
-const gitlink = "160000"
+const (
+	gitlink     = "160000"
+	hiddenFlags = "40000000" // skipWorktree, as entries spell it
+)
 
 func indexOf(repo *gitexec.Repo) string { return filepath.Join(repo.GitDir, "index") }
 
@@ -29,7 +33,7 @@ func onIndex(repo *gitexec.Repo, file string) plumbing { return on(repo, "GIT_IN
 
 // copyIndex leaves reading it to an undo, which keeps an execution cheap. An absent index is an empty one.
 func (p *Point) copyIndex(ctx context.Context, name string) error {
-	err := copyFile(indexOf(p.repo), p.path(name), core.PrivateFile)
+	err := gitexec.CopyFile(indexOf(p.repo), p.path(name), core.PrivateFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -62,6 +66,16 @@ func (e entries) stages(path string) (stages []stage) {
 		stages = append(stages, stage{fields[0], fields[1], fields[2], flags})
 	}
 	return stages
+}
+
+func (e entries) unmerged() (paths []string) {
+	for path, lines := range e {
+		if !strings.Contains(lines, " 0 ") { // no entry of stage 0
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 func (e entries) blobs(paths []string) (ids []string) {
@@ -102,8 +116,7 @@ func (p *Point) writeEntries(ctx context.Context, paths []string, now, want entr
 	mode := fs.FileMode(0o644)
 	if info, err := os.Stat(indexOf(p.repo)); err == nil {
 		mode = info.Mode()
-		// Git trusts no entry that is as new as its index, so the draft must be no newer.
-		if err := errors.Join(copyFile(indexOf(p.repo), draft, core.PrivateFile), os.Chtimes(draft, info.ModTime(), info.ModTime())); err != nil {
+		if err := gitexec.CopyFile(indexOf(p.repo), draft, core.PrivateFile); err != nil {
 			return err
 		}
 	}
@@ -116,11 +129,7 @@ func (p *Point) writeEntries(ctx context.Context, paths []string, now, want entr
 	}
 	// It only saves git from reading the files again, and fails where they differ.
 	_, _ = onIndex(p.repo, draft).run(ctx, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
-	info, err := os.Stat(draft)
-	if err != nil {
-		return err
-	}
-	return errors.Join(copyFile(draft, indexOf(p.repo), mode), os.Chtimes(indexOf(p.repo), info.ModTime(), info.ModTime()))
+	return gitexec.CopyFile(draft, indexOf(p.repo), mode)
 }
 
 type indexEdit struct{ args, lines []string }

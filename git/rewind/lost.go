@@ -12,8 +12,8 @@ import (
 )
 
 // keptObjects is what was committed at the start, and what is staged, committed or stashed at the end.
-func keptObjects(ctx context.Context, stage *gitexec.Repo, before, after state) (map[string]bool, error) {
-	git, tips := on(stage), after.objectsOf(differing(before.Refs, after.Refs))
+func keptObjects(ctx context.Context, repo *gitexec.Repo, before, after state) (map[string]bool, error) {
+	git, tips := on(repo), after.objectsOf(differing(before.Refs, after.Refs))
 	for _, stash := range without(after.Stashes, before.Stashes) {
 		tips = append(tips, stash.Commit, stash.Commit+"^@") // its parents hold the staged and untracked files
 	}

@@ -3,13 +3,16 @@ package rewind
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"dshkit/core"
+	"dshkit/core/gitexec"
 )
 
 // keepObjects packs what the earlier state needs and the execution let go of, which `git gc` would drop.
@@ -21,7 +24,7 @@ func (p *Point) keepObjects(ctx context.Context) error {
 		names = append(names, stash.Commit)
 	}
 	if len(differing(r.Before.Operation, r.After.Operation)) > 0 {
-		mentioned, err := git.resolve(ctx, idsIn(r.Before.Operation))
+		mentioned, err := git.resolve(ctx, idsIn(strings.Join(slices.Collect(maps.Values(r.Before.Operation)), "\n")))
 		if err != nil {
 			return err
 		}
@@ -53,12 +56,8 @@ func (p *Point) keepObjects(ctx context.Context) error {
 }
 
 // idsIn finds what may be the ids of commits, whole or shortened as in a list of things to do.
-func idsIn(files map[string]string) (ids []string) {
-	id := regexp.MustCompile(`\b[0-9a-f]{4,64}\b`)
-	for _, content := range files {
-		ids = append(ids, id.FindAllString(content, -1)...)
-	}
-	return sortedSet(ids)
+func idsIn(text string) []string {
+	return sortedSet(regexp.MustCompile(`\b[0-9a-f]{4,64}\b`).FindAllString(text, -1))
 }
 
 // stagedBlobs lists what the earlier index holds and HEAD now does not.
@@ -123,9 +122,10 @@ func (p *Point) copyPacks(to string) error {
 		if _, err := os.Stat(target); err == nil {
 			continue
 		}
-		if err := errors.Join(os.MkdirAll(to, os.ModePerm), copyFile(file, target, 0o444)); err != nil {
+		if err := errors.Join(os.MkdirAll(to, os.ModePerm), gitexec.CopyFile(file, target, 0o444)); err != nil {
 			return err
 		}
+		_ = os.Chtimes(target, time.Time{}, time.Now()) // or a `git gc` under way would take its objects for long unused
 	}
 	return nil
 }

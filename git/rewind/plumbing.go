@@ -2,9 +2,6 @@ package rewind
 
 import (
 	"context"
-	"io"
-	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -74,27 +71,21 @@ func sortedSet(items []string) []string {
 }
 
 // differing lists the keys whose values differ, or that only one map has.
-func differing(a, b map[string]string) []string {
-	keys := sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))
-	return slices.DeleteFunc(keys, func(key string) bool { return sameAt(a, b, key) })
+func differing(a, b map[string]string) (keys []string) {
+	for _, side := range []map[string]string{a, b} {
+		for key := range side {
+			if !sameAt(a, b, key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return sortedSet(keys)
 }
 
 func sameAt(a, b map[string]string, key string) bool {
 	x, inA := a[key]
 	y, inB := b[key]
 	return x == y && inA == inB
-}
-
-func copyFile(from, to string, mode fs.FileMode) error {
-	file, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return core.ReplaceFile(to, mode, func(w io.Writer) error {
-		_, err := io.Copy(w, file)
-		return err
-	})
 }
 
 // filesIn lists the paths in a folder whose names have a prefix.

@@ -106,15 +106,16 @@ func (p *Point) save(ctx context.Context, risk exposure) (err error) {
 // Start files the point under the execution's id before its first step, so that a killed one can be undone too.
 func (p *Point) Start(id string) error { return p.enter(started, id) }
 
-// Widen saves what the next step would overwrite, which Save cannot know of commits that are
-// fetched or named later. It returns what is newly at risk and cannot be saved.
+// Widen saves what the next step would remove or overwrite, which Save cannot know where earlier
+// steps fetch commits or change the ignore rules. It returns what is newly at risk and cannot be saved.
 func (p *Point) Widen(ctx context.Context, next policy.Verdict) (unsaved []string, err error) {
 	names, err := untrackedAtRisk(ctx, p.repo, next)
 	if err != nil || len(names) == 0 {
 		return nil, err
 	}
-	paths, unsaved := survey(p.repo.Root, p.home, names)
-	return slices.DeleteFunc(unsaved, func(name string) bool { return slices.Contains(p.Unsaved, name) }), p.tracker.Preserve(ctx, paths)
+	known := func(name string) bool { return slices.Contains(p.Unsaved, name) }
+	paths, unsaved := survey(p.repo.Root, p.home, slices.DeleteFunc(names, known))
+	return slices.DeleteFunc(unsaved, known), p.tracker.Preserve(ctx, paths)
 }
 
 // Seal notes what the execution did, however it ended. It works even if ctx has ended.

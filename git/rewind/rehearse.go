@@ -3,16 +3,13 @@ package rewind
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/gitexec"
-	"dshkit/core/tree"
 	"dshkit/git/policy"
 )
 
@@ -36,40 +33,42 @@ type RehearsedStep struct {
 	NotRehearsed string `json:"notRehearsed,omitempty"` // why
 }
 
+// maxPartialAttempts is how often a rehearsal tries a part of the checkout before it copies all.
+const maxPartialAttempts = 3
+
 // Rehearse runs the local steps in a private copy, with no hook or other configured program.
 // A step that fails there is a finding, and no error.
+//
+// The copy holds only the files that the steps are expected to touch. If they touch
+// another, that attempt counts for nothing, and the next copy has that file too.
 func Rehearse(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) (r Rehearsal, err error) {
-	if !slices.ContainsFunc(steps, func(step policy.Verdict) bool { return whyNotRehearsed(step) == "" }) {
-		err = r.play(ctx, nil, steps)
+	local := slices.DeleteFunc(slices.Clone(steps), func(step policy.Verdict) bool { return whyNotRehearsed(step) != "" })
+	if len(local) == 0 {
+		err = r.play(steps, nil)
 		return r, err
 	}
-	scratch, err := os.MkdirTemp(repo.Vars().Get("TMPDIR"), "dshkit-rehearsal-")
+	if err := repo.NeedCheckout(); err != nil {
+		return r, err
+	}
+	risk, err := assess(ctx, repo, "", local)
 	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, change.RemoveCopy(scratch)) }()
-	inPlace := leaveFilesAlone(ctx, repo, steps)
-	stage, err := setStage(ctx, repo, scratch, inPlace)
+	wanted, err := expectedPaths(ctx, repo, local)
 	if err != nil {
 		return r, err
 	}
-	var risk exposure
-	home := filepath.Join(scratch, "home")
-	if !inPlace {
-		if risk, err = assess(ctx, stage, home, steps); err != nil {
+	for attempt := 1; ; attempt++ {
+		r = Rehearsal{}
+		missed, err := r.attempt(ctx, repo, steps, slices.Concat(wanted, risk.named), risk)
+		if len(missed) == 0 || err != nil {
 			return r, err
 		}
+		risk = risk.with(repo.Root, "", slices.DeleteFunc(slices.Clone(missed), func(name string) bool { return name == wholeCheckout }))
+		if attempt == maxPartialAttempts || slices.Contains(missed, wholeCheckout) {
+			wanted = []string{wholeCheckout}
+		}
 	}
-	point, err := saveExposed(ctx, stage, home, steps, risk)
-	if err != nil {
-		return r, err
-	}
-	defer point.tracker.Close()
-	if err := r.play(ctx, stage, steps); err != nil {
-		return r, err
-	}
-	err = r.review(ctx, repo, point)
-	return r, err
 }
 
 func whyNotRehearsed(step policy.Verdict) string {
@@ -82,70 +81,52 @@ func whyNotRehearsed(step policy.Verdict) string {
 	return ""
 }
 
-// leaveFilesAlone is true only of steps known to write no working file, which can therefore read the real ones.
-func leaveFilesAlone(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) bool {
-	// The end of an operation may apply an autostash or a recorded resolution.
-	resolving, _ := os.ReadFile(filepath.Join(repo.GitDir, "MERGE_RR"))
-	if operation, err := readOperation(repo.GitDir); err != nil || len(operation)+len(resolving) > 0 {
-		return false
-	}
-	// In a sparse checkout even a plain reset can bring files in.
-	if sparse, _ := on(repo).run(ctx, "config", "--type=bool", "core.sparseCheckout"); sparse == "true\n" {
-		return false
-	}
-	known := []string{"add", "branch", "commit", "hash-object", "reflog", "remote", "reset", "restore", "rm", "stash", "tag"}
-	return !slices.ContainsFunc(steps, func(step policy.Verdict) bool {
-		return whyNotRehearsed(step) == "" && (checksOut(step) || step.Has("recurse-submodules") || !slices.Contains(known, step.Subcommand))
-	})
-}
-
-func copyCheckout(ctx context.Context, repo *gitexec.Repo, scratch string) (*gitexec.Repo, error) {
-	dir, err := change.Copy(ctx, repo.Root, filepath.Join(scratch, "copy"), change.CopyOptions{
-		Vars: repo.Vars(), Skip: func(abs string) bool { return abs == scratch },
-	})
+// attempt rehearses in a copy of the wanted paths. If the steps need others, it returns those, and r is of no use.
+func (r *Rehearsal) attempt(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict, wanted []string, risk exposure) (missed []string, err error) {
+	scratch, err := os.MkdirTemp(repo.Vars().Get("TMPDIR"), "dshkit-rehearsal-")
 	if err != nil {
 		return nil, err
 	}
-	stage, err := gitexec.Open(ctx, dir, repo.Vars())
+	defer func() { err = errors.Join(err, change.RemoveCopy(scratch)) }()
+	c, err := newPartialCopy(ctx, repo, scratch, wanted)
 	if err != nil {
 		return nil, err
 	}
-	if want := tree.Resolve(dir); stage.Root != want || stage.CommonDir != filepath.Join(want, ".git") {
-		return nil, core.Errorf(core.Usage, "the settings of %s tie a copy to the original", repo.Root).WithHint("unset core.worktree, or work in a clone")
-	}
-	return stage, nil
-}
-
-// setStage copies the checkout, or if inPlace only its git directory, with the identity that conditional settings give the original.
-func setStage(ctx context.Context, repo *gitexec.Repo, scratch string, inPlace bool) (stage *gitexec.Repo, err error) {
-	switch {
-	case repo.Bare:
-		err = core.Errorf(core.Usage, "a dry run needs a checkout, and %s is bare", repo.Root).WithHint("work in a clone")
-	case inPlace:
-		stage = repo.WithGitDir(filepath.Join(scratch, ".git"))
-		err = change.CopyGitDir(ctx, repo.Root, stage.GitDir)
-	default:
-		stage, err = copyCheckout(ctx, repo, scratch)
-	}
+	risk.anyFile = true
+	point, err := saveExposed(ctx, c.repo, filepath.Join(scratch, "home"), steps, risk)
 	if err != nil {
 		return nil, err
 	}
-	identity, _ := on(repo).list(ctx, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`) // it fails if there is none
-	// A copy keeps the sizes and times of files, and nothing else that the index knows them by.
-	own := []string{"core.checkStat\nminimal", "core.trustCtime\nfalse"}
-	if inPlace {
-		own = []string{"submodule.recurse\nfalse"} // or a new branch could reach the real submodules
-	}
-	for _, setting := range append(identity, own...) {
-		key, value, _ := strings.Cut(setting, "\n")
-		if _, err := on(stage).run(ctx, "config", "--local", "--replace-all", key, value); err != nil {
-			return nil, err
+	defer point.tracker.Close()
+	first := true
+	err = r.play(steps, func(step policy.Verdict) (gitexec.Output, error) {
+		if !first {
+			unsaved, err := point.Widen(ctx, step)
+			if point.record.Unsaved = slices.Concat(point.record.Unsaved, unsaved); err != nil {
+				return gitexec.Output{}, err
+			}
 		}
+		first = false
+		return c.run(ctx, step)
+	})
+	if err != nil {
+		return nil, err
 	}
-	return stage, nil
+	index, err := readEntries(ctx, c.repo, indexOf(c.repo))
+	if err != nil {
+		return nil, err
+	}
+	if missed = c.missed(index); len(missed) > 0 {
+		return missed, nil
+	}
+	for i := range r.Steps {
+		r.Steps[i].Output = repo.Redact(r.Steps[i].Output)
+	}
+	r.Index, r.Conflicts = differing(c.index, index), index.unmerged()
+	return nil, r.review(ctx, repo, point)
 }
 
-func (r *Rehearsal) play(ctx context.Context, stage *gitexec.Repo, steps []policy.Verdict) error {
+func (r *Rehearsal) play(steps []policy.Verdict, run func(policy.Verdict) (gitexec.Output, error)) error {
 	failed := false
 	for _, step := range steps {
 		played := RehearsedStep{Command: step.Line(), NotRehearsed: whyNotRehearsed(step)}
@@ -153,12 +134,12 @@ func (r *Rehearsal) play(ctx context.Context, stage *gitexec.Repo, steps []polic
 			played.NotRehearsed = "an earlier step fails"
 		}
 		if played.NotRehearsed == "" {
-			out, err := stage.Run(ctx, gitexec.Call{Args: step.Args, Inert: true})
+			out, err := run(step)
 			if err != nil {
 				return err
 			}
 			if played.ExitCode, failed = &out.ExitCode, out.ExitCode != 0; failed {
-				played.Output = stage.Redact(strings.TrimSpace(string(out.Stdout) + string(out.Stderr)))
+				played.Output = strings.TrimSpace(string(out.Stdout) + string(out.Stderr))
 			}
 		}
 		r.Steps = append(r.Steps, played)
@@ -176,18 +157,10 @@ func (r *Rehearsal) review(ctx context.Context, original *gitexec.Repo, p *Point
 	if err != nil {
 		return err
 	}
-	staged, errBefore := readEntries(ctx, p.repo, p.path(indexBefore))
-	index, errAfter := readEntries(ctx, p.repo, indexOf(p.repo))
-	if err := errors.Join(errBefore, errAfter); err != nil {
-		return err
-	}
 	moved := differing(before.Refs, after.Refs)
-	r.Refs, r.Stashes = refMoves(moved, before, after), stashMoves(before.Stashes, after.Stashes)
-	r.Index, r.Unsaved = differing(staged, index), p.record.Unsaved
-	for _, path := range slices.Sorted(maps.Keys(index)) {
-		if index.stages(path)[0].number != "0" {
-			r.Conflicts = append(r.Conflicts, path)
-		}
+	r.Refs, r.Stashes, r.Unsaved = refMoves(moved, before, after), stashMoves(before.Stashes, after.Stashes), p.record.Unsaved
+	if len(r.Files) == 0 {
+		return nil
 	}
 	kept, err := keptObjects(ctx, p.repo, before, after)
 	if err != nil {

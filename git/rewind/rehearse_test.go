@@ -1,13 +1,19 @@
 package rewind_test
 
 import (
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"pgregory.net/rapid"
 
+	"dshkit/core/gitexec"
 	"dshkit/git/rewind"
 )
 
@@ -97,16 +103,135 @@ func TestRehearsalStartsNoProgramAndContactsNoRemote(t *testing.T) {
 	}
 }
 
-func TestRehearsalThatWritesNoFileCopiesNone(t *testing.T) {
+func TestRehearsalThatWritesNoFile(t *testing.T) {
 	b := newBench(t)
 	b.stash("old")
 	b.dirty()
 	b.foresees(outline{Refs: []string{"refs/heads/main", "refs/heads/side", "refs/tags/v1"}, Dropped: []string{"On main: old"}},
 		"add -A", "commit -m all", "tag v1", "branch -D side", "stash drop", "reset HEAD~2", "rm --cached a.txt")
+}
 
-	// A checkout that is too large to copy.
+func TestRehearsalCopiesOnlyWhatItTouches(t *testing.T) {
+	b := newBench(t)
+	b.Write("a.txt", "edited")
 	b.Write("build/huge", "")
-	must(t, os.Truncate(b.Path("build/huge"), 21<<30))
-	_, err := rewind.Rehearse(t.Context(), b.Open(), verdicts(t, "commit -am all"))
-	must(t, err)
+	b.Write("huge", "")
+	// Each of these is too large to copy.
+	must(t, errors.Join(os.Truncate(b.Path("build/huge"), 21<<30), os.Truncate(b.Path("huge"), 21<<30)))
+	for _, step := range []string{"commit -am all", "reset --hard side", "restore .", "stash", "switch -f calm", "merge calm", "rebase --autostash side", "mv dir moved"} {
+		r, err := rewind.Rehearse(t.Context(), b.Open(), verdicts(t, step))
+		if err != nil || len(r.Index)+len(r.Files) == 0 {
+			t.Errorf("%s: %+v, %v", step, r, err)
+		}
+	}
+}
+
+// actual runs steps as an execution does, and outlines what they did as foreseen does.
+func (b *bench) actual(lines ...string) (did effects) {
+	index := func() map[string]string {
+		entries := map[string]string{}
+		for _, entry := range gitexec.Records([]byte(b.Git("ls-files", "-z", "--stage", "-v"))) {
+			facts, name, _ := strings.Cut(entry, "\t")
+			entries[name] += facts
+		}
+		return entries
+	}
+	files := func() map[string]string {
+		seen := contents(b.t, b.Dir, ".git")
+		maps.DeleteFunc(seen, func(_, content string) bool { return content[0] == 'd' })
+		return seen
+	}
+	indexBefore, filesBefore := index(), files()
+	for _, step := range verdicts(b.t, lines...) {
+		_, status := b.Try(step.Args...)
+		if did.Exits = append(did.Exits, status); status != 0 {
+			break
+		}
+	}
+	did.Index, did.Files = changedKeys(indexBefore, index()), changedKeys(filesBefore, files())
+	return did
+}
+
+type effects struct {
+	Exits        []int
+	Index, Files []string
+}
+
+func changedKeys(a, b map[string]string) (keys []string) {
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)) {
+		if a[key] != b[key] {
+			keys = append(keys, strings.TrimPrefix(key, "/"))
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (b *bench) foreseen(lines ...string) (would effects) {
+	r := b.rehearse(lines...)
+	for _, step := range r.Steps {
+		if step.ExitCode != nil {
+			would.Exits = append(would.Exits, *step.ExitCode)
+		}
+	}
+	for _, file := range r.Files {
+		if file.OldPath != "" {
+			would.Files = append(would.Files, file.OldPath)
+		}
+		if !file.Folder {
+			would.Files = append(would.Files, file.Path)
+		}
+	}
+	slices.Sort(would.Files)
+	would.Index = r.Index
+	return would
+}
+
+func (b *bench) rehearsesTruly(lines ...string) {
+	b.t.Helper()
+	would := b.foreseen(lines...)
+	if diff := cmp.Diff(b.actual(lines...), would, cmpopts.EquateEmpty()); diff != "" {
+		b.t.Errorf("%q: -did +would:\n%s", lines, diff)
+	}
+}
+
+func TestRehearsalSeesFilesThatNoStepNames(t *testing.T) {
+	write := func(name string) func(*bench) { return func(b *bench) { b.Write(name, "mine") } }
+	for steps, prepare := range map[string]func(*bench){
+		"merge calm":                        write("calm"),
+		"switch side; switch main":          write("side.txt"),
+		"cherry-pick main..passing":         ignoredFileThatPassesThrough,
+		"switch passing; rebase calm":       ignoredFileThatPassesThrough,
+		"rm .gitignore; clean -fd":          write("build/out"),
+		"rm .gitignore; add -A":             write("build/out"),
+		"add -f build":                      write("build/deep/out"),
+		"add run.log":                       write("run.log"),
+		"add --chmod=+x dir":                write("new"),
+		"mv dir moved":                      write("dir/run.log"),
+		"mv a.txt dir":                      write("new"),
+		"commit --allow-empty -F notes.log": write("notes.log"),
+		"restore dir ':!a.txt'":             write("a.txt"),
+		"reset HEAD~1; clean -fd":           func(b *bench) { b.Commit("three", "far/c", "c") },
+		"switch --orphan fresh":             write("new"),
+		"reset --hard":                      func(b *bench) { b.Git("update-index", "--assume-unchanged", "dir/b.txt"); b.Write("dir/b.txt", "mine") },
+		"reset --hard side":                 func(b *bench) { b.Git("sparse-checkout", "set", "dir") },
+	} {
+		t.Run(steps, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t)
+			prepare(b)
+			b.rehearsesTruly(strings.Split(steps, "; ")...)
+		})
+	}
+}
+
+func TestRehearsalOfRandomStepsIsWhatHappens(t *testing.T) {
+	for seed := range 12 {
+		t.Run("", func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t)
+			b.shuffle(seed)
+			b.rehearsesTruly(rapid.SliceOfN(randomSteps(), 1, 4).Example(-seed - 1)...)
+		})
+	}
 }

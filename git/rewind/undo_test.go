@@ -70,6 +70,10 @@ func TestUndoAfterGarbageCollection(t *testing.T) {
 		"reset --hard side":              try("sparse-checkout set dir"),
 		"reset --hard; clean -fd":        func(b *bench) { b.Write(".gitignore", "mine/\n"); b.Write("mine/notes", "notes") },
 		"commit --allow-empty -m hooked": func(b *bench) { b.Script(".git/hooks/pre-commit", "echo formatted >a.txt") },
+		"cherry-pick main..passing":      ignoredFileThatPassesThrough,
+		"revert HEAD":                    func(b *bench) { ignoredFileThatPassesThrough(b); b.Git("reset", "-q", "passing") },
+		"rebase calm passing":            ignoredFileThatPassesThrough,
+		"rm .gitignore; clean -fd":       (*bench).dirty,
 		"switch vendored":                ignoredFileThatABranchTracks,
 	} {
 		t.Run(steps, func(t *testing.T) {
@@ -86,6 +90,18 @@ func ignoredFileThatABranchTracks(b *bench) {
 	b.Write("build/lib", "theirs")
 	b.Git("add", "-f", "build/lib")
 	b.Commit("vendor")
+	b.Git("switch", "-q", "main")
+	b.Write("build/lib", "mine")
+}
+
+// ignoredFileThatPassesThrough is added by one commit of the branch "passing", and deleted by the next.
+func ignoredFileThatPassesThrough(b *bench) {
+	b.Git("switch", "-qc", "passing")
+	b.Write("build/lib", "by mistake")
+	b.Git("add", "-f", "build/lib")
+	b.Commit("add")
+	b.Git("rm", "-q", "build/lib")
+	b.Commit("delete")
 	b.Git("switch", "-q", "main")
 	b.Write("build/lib", "mine")
 }
@@ -239,26 +255,34 @@ func TestStoreIsPrivateAndBounded(t *testing.T) {
 	b.undo(second)
 }
 
-func TestUndoOfRandomStepsGivesTheFirstState(t *testing.T) {
-	moves := rapid.SampledFrom([]string{
+func randomSteps() *rapid.Generator[string] {
+	return rapid.SampledFrom([]string{
 		"add -A", "add -N .", "commit -m c", "commit -am c", "commit --amend -m d", "reset", "reset --hard", "reset --hard HEAD~1", "reset --soft side",
 		"clean -fd", "clean -fdx", "stash", "stash -u", "stash -a", "stash pop", "stash drop", "switch side", "switch -f calm", "switch -d HEAD~1",
 		"switch -c new", "branch -D side", "branch -M calm", "merge side", "merge --squash calm", "merge --abort", "rebase side", "rebase --skip",
 		"rebase --abort", "cherry-pick side calm", "revert HEAD", "restore .", "rm -rf dir", "mv dir moved", "tag -f v",
 	})
+}
+
+// shuffle leaves the repository in some state that steps and edits can lead to.
+func (b *bench) shuffle(seed int) {
 	files := rapid.SampledFrom([]string{"a.txt", "dir/b.txt", "side.txt", "calm", "-dash", "中 文/x", "build/o", "x.log", ".gitignore"})
+	for i, step := range rapid.SliceOfN(randomSteps(), 1, 4).Example(seed) {
+		b.Try(strings.Fields(step)...)
+		for _, name := range rapid.SliceOfN(files, 0, 3).Example(seed*10 + i) {
+			must(b.t, os.RemoveAll(b.Path(name)))
+			b.Write(name, step)
+		}
+	}
+}
+
+func TestUndoOfRandomStepsGivesTheFirstState(t *testing.T) {
 	for seed := range 12 {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
 			b := newBench(t)
-			for i, step := range rapid.SliceOfN(moves, 1, 4).Example(seed) {
-				b.Try(strings.Fields(step)...)
-				for _, name := range rapid.SliceOfN(files, 0, 3).Example(seed*10 + i) {
-					must(t, os.RemoveAll(b.Path(name)))
-					b.Write(name, step)
-				}
-			}
-			before, steps := b.picture(), rapid.SliceOfN(moves, 2, 5).Example(-seed-1)
+			b.shuffle(seed)
+			before, steps := b.picture(), rapid.SliceOfN(randomSteps(), 2, 5).Example(-seed-1)
 			t.Log(strings.Join(steps, "; "))
 			id := b.execute(steps...)
 			b.collect()
