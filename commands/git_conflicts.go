@@ -125,7 +125,9 @@ func underWayIn(repo *gitexec.Repo) (found underWay) {
 	if operation == "" || operation == git.Bisect {
 		return found
 	}
-	found.Operation = &operation
+	if found.Operation = &operation; operation == git.Am { // which the policy does not accept
+		return found
+	}
 	for _, action := range []string{"continue", "skip", "abort"} {
 		if action != "skip" || operation != git.Merge {
 			found.Next = append(found.Next, wayOut{action, fmt.Sprintf("dshkit git propose --step 'git %s --%s'", operation, action)})

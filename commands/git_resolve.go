@@ -16,8 +16,9 @@ func gitResolveCommand() *command {
 		name:     "resolve",
 		operands: "PATH",
 		summary:  "Settle a conflict, or one block of it, and stage the file when none is left",
-		description: `Without --block, a choice replaces the whole file. With no choice, the file is staged as you left it,
-			unless it still has conflict markers. What is overwritten can be had back with dshkit review undo.`,
+		description: `--take ours, theirs or both settles each block, and keeps what merged cleanly. With no choice, the
+			file is staged as you left it, unless it still has conflict markers. dshkit review undo brings back what
+			is overwritten.`,
 		examples: []string{
 			`dshkit git resolve logo.png --take theirs`,
 			`dshkit git resolve src/a.go --block 2 --take both --token 5be1a09c3f77d0c41e28`,
@@ -27,6 +28,7 @@ func gitResolveCommand() *command {
 			&cli.StringFlag{Name: "take", Usage: "take `SIDE`: ours, theirs, both or delete"},
 			&cli.StringFlag{Name: "from", Usage: "take the content of `FILE`, or of stdin for -"},
 			&cli.StringFlag{Name: "block", Usage: "replace only block `N`, or with all, each block"},
+			&cli.BoolFlag{Name: "whole", Usage: "take all of ours or theirs, and drop what merged cleanly from the other"},
 			&cli.StringFlag{Name: "token", Usage: "refuse unless the conflict still has `TOKEN`"},
 		},
 		run: resolveConflict,
@@ -75,6 +77,7 @@ func resolveConflict(in *invocation) (report, error) {
 
 func choiceOf(in *invocation) (choice conflict.Choice, err error) {
 	choice.Take, choice.Token = conflict.Take(in.flags.String("take")), in.flags.String("token")
+	choice.Whole = in.flags.Bool("whole")
 	takes, given := in.flags.IsSet("take"), in.flags.IsSet("from")
 	if block := in.flags.String("block"); block == "all" {
 		choice.Block = conflict.EveryBlock
@@ -88,6 +91,8 @@ func choiceOf(in *invocation) (choice conflict.Choice, err error) {
 		err = in.command.usageError("--take cannot go with --from")
 	case choice.Block != 0 && (choice.Take == conflict.Delete || !takes && !given):
 		err = in.command.usageError("--block needs --from, or --take ours, theirs or both")
+	case choice.Whole && (choice.Block != 0 || choice.Take != conflict.Ours && choice.Take != conflict.Theirs):
+		err = in.command.usageError("--whole needs --take ours or theirs, and no --block")
 	case in.flags.IsSet("token") && choice.Token == "": // as from an unset variable, which must not switch the check off
 		err = in.command.usageError("the token is empty")
 	case given:

@@ -36,7 +36,8 @@ func markerOf(line string) (sign byte, size int) {
 
 func (f *File) blocksIn(text string) (blocks []Block) {
 	lines, ours, theirs := linesOf(text), plain(f.Ours.text()), plain(f.Theirs.text())
-	start := -1
+	opening, start := strings.Repeat("<", f.MarkerSize), -1
+	mayQuote := strings.Contains(ours, opening) || strings.Contains(theirs, opening)
 	for i, line := range lines {
 		switch sign, size := markerOf(line); {
 		case size != f.MarkerSize:
@@ -44,7 +45,7 @@ func (f *File) blocksIn(text string) (blocks []Block) {
 			start = i
 		case sign == '>' && start >= 0:
 			whole := plain(strings.Join(lines[start:i+1], ""))
-			quoted := strings.Contains(ours, whole) || strings.Contains(theirs, whole) // as in a page on conflicts
+			quoted := mayQuote && (strings.Contains(ours, whole) || strings.Contains(theirs, whole)) // as in a page on conflicts
 			if block, ok := f.split(lines[start+1:i], ours, theirs); ok && !quoted {
 				block.Number, block.StartLine, block.EndLine = len(blocks)+1, start+1, i+1
 				blocks = append(blocks, block)
@@ -78,8 +79,11 @@ func (f *File) split(lines []string, ours, theirs string) (Block, bool) {
 			readings = append(readings, block)
 		}
 	}
-	if len(readings) == 0 {
+	switch len(readings) {
+	case 0:
 		return Block{}, false
+	case 1:
+		return readings[0], true
 	}
 	fitting := slices.DeleteFunc(slices.Clone(readings), func(b Block) bool {
 		return !strings.Contains(ours, plain(b.Ours)) || !strings.Contains(theirs, plain(b.Theirs)) ||
@@ -88,7 +92,7 @@ func (f *File) split(lines []string, ours, theirs string) (Block, bool) {
 	if len(fitting) == 1 {
 		return fitting[0], true
 	}
-	readings[0].unclear = len(readings) > 1
+	readings[0].unclear = true
 	return readings[0], true
 }
 
@@ -114,7 +118,7 @@ func (f *File) leftovers(text string) (numbers []int) {
 // replace returns text with what choice picks in place of each of blocks.
 func (f *File) replace(text string, blocks []Block, choice Choice) string {
 	lines := linesOf(text)
-	for _, block := range slices.Backward(blocks) {
+	for _, block := range blocks {
 		lineEnd := "\n"
 		if strings.HasSuffix(lines[block.StartLine-1], "\r\n") {
 			lineEnd = "\r\n"
@@ -137,7 +141,8 @@ func (f *File) replace(text string, blocks []Block, choice Choice) string {
 		if block.EndLine == len(lines) && last.text() != "" && !strings.HasSuffix(last.text(), "\n") {
 			picked = strings.TrimSuffix(picked, lineEnd)
 		}
-		lines = slices.Replace(lines, block.StartLine-1, block.EndLine, picked)
+		clear(lines[block.StartLine:block.EndLine])
+		lines[block.StartLine-1] = picked
 	}
 	return strings.Join(lines, "")
 }

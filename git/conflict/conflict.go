@@ -87,7 +87,10 @@ func unmerged(ctx context.Context, repo *gitexec.Repo, paths []string) (files []
 	return files, err
 }
 
-const defaultMarkerSize = 7
+const (
+	defaultMarkerSize = 7
+	maxMarkerSize     = 1 << 16
+)
 
 func readMarkerSizes(ctx context.Context, repo *gitexec.Repo, files []File) error {
 	var paths []byte
@@ -100,7 +103,7 @@ func readMarkerSizes(ctx context.Context, repo *gitexec.Repo, files []File) erro
 	}
 	fields := strings.Split(string(out), "\x00") // path, attribute and value of each
 	for i := range files {
-		if files[i].MarkerSize, _ = strconv.Atoi(fields[3*i+2]); files[i].MarkerSize <= 0 {
+		if files[i].MarkerSize, _ = strconv.Atoi(fields[3*i+2]); files[i].MarkerSize <= 0 || files[i].MarkerSize > maxMarkerSize {
 			files[i].MarkerSize = defaultMarkerSize
 		}
 	}

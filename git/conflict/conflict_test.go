@@ -139,13 +139,43 @@ func TestBlockByBlock(t *testing.T) {
 	}
 }
 
+func TestASideKeepsWhatMergedCleanly(t *testing.T) {
+	for take, want := range map[conflict.Take]string{conflict.Ours: page("a1", "b2", "c1"), conflict.Theirs: page("a2", "b2", "c1")} {
+		t.Run(string(take), func(t *testing.T) {
+			r := newRepo(t)
+			r.merge("f", page("a", "b", "c"), page("a1", "b", "c1"), page("a2", "b2", "c"))
+			done := r.resolve("f", conflict.Choice{Take: take}, "")
+			r.equal([]any{r.Read("f"), len(done.Notes)}, []any{want, 0})
+			r.allStaged()
+		})
+	}
+}
+
+func TestASideKeepsTheOthersMode(t *testing.T) {
+	r := newRepo(t)
+	r.diverge(r.writing("f", "0\n"), r.writing("f", "1\n"), func() { r.Script("f", "2") })
+	r.Try("merge", "other")
+	r.resolve("f", conflict.Choice{Take: conflict.Ours}, "")
+	r.equal([]string{r.Read("f"), r.Git("ls-files", "--stage", "f")[:6]}, []string{"1\n", "100755"})
+}
+
+func TestASideDoesNotReplaceAMergeByHand(t *testing.T) {
+	r := newRepo(t)
+	r.merge("f", page("a", "b", "c"), page("a1", "b", "c"), page("a2", "b2", "c"))
+	r.Write("f", page("mine", "b2", "c"))
+	r.resolve("f", conflict.Choice{Take: conflict.Ours}, core.Rejected)
+	r.equal(r.Read("f"), page("mine", "b2", "c"))
+	r.resolve("f", conflict.Choice{Take: conflict.Ours, Whole: true}, "")
+	r.equal(r.Read("f"), page("a1", "b", "c"))
+}
+
 func TestWholeSideCanBeUndone(t *testing.T) {
 	r := newRepo(t)
 	r.Git("config", "core.autocrlf", "true")
 	r.merge("f", page("a", "b", "c"), page("a1", "b", "c"), page("a2", "b2", "c"))
 	halfDone := r.Read("f") + "a thought\r\n"
 	r.Write("f", halfDone)
-	done := r.resolve("f", conflict.Choice{Take: conflict.Ours}, "")
+	done := r.resolve("f", conflict.Choice{Take: conflict.Ours, Whole: true}, "")
 	r.equal(r.Read("f"), strings.ReplaceAll(page("a1", "b", "c"), "\n", "\r\n"))
 	r.equal(len(done.Notes), 1)
 	r.allStaged()

@@ -29,7 +29,8 @@ const EveryBlock = -1
 // Choice is how to resolve a file, or a part of it.
 type Choice struct {
 	Take    Take
-	Block   int // 0 for the whole file
+	Block   int  // 0 for the file
+	Whole   bool // take the side's file as it stands, without what merged cleanly from the other
 	Content []byte
 	Token   string // if set, what File.Token must still be
 }
@@ -41,7 +42,7 @@ type Resolution struct {
 	Blocks []Block        `json:"blocks"` // those that are left
 	Token  *string        `json:"token"`  // for the next choice; nil once staged
 	Change *change.Change `json:"change"` // nil if the working file was not written
-	Notes  []string       `json:"notes"`
+	Notes  []string       `json:"notes"`  // what was dropped beyond the blocks
 }
 
 // Resolve applies a choice to the file at path, from the top of the checkout, and
@@ -51,8 +52,8 @@ func Resolve(ctx context.Context, repo *gitexec.Repo, store *change.Store, optio
 	if err != nil {
 		return nil, err
 	}
-	if choice.Take == Both && choice.Block == 0 {
-		choice.Block = EveryBlock
+	if choice.Block, err = file.blocksFor(choice); err != nil {
+		return nil, err
 	}
 	after, err := file.outcome(ctx, repo, choice)
 	if err != nil {
@@ -63,7 +64,7 @@ func Resolve(ctx context.Context, repo *gitexec.Repo, store *change.Store, optio
 		return nil, markersLeft(path, markers)
 	}
 
-	done := &Resolution{Path: path, Notes: file.notesOn(choice, after)}
+	done := &Resolution{Path: path, Notes: file.notesOn(choice)}
 	if done.Change, err = write(ctx, store.Track(repo.Root, options), options.Origin, change.Edit{Path: path, Before: file.working, After: after}); err != nil {
 		return nil, err
 	}
@@ -102,6 +103,37 @@ func find(ctx context.Context, repo *gitexec.Repo, path, token string) (*File, e
 func markersLeft(path string, lines []int) error {
 	return core.Errorf(core.Rejected, "%s is not resolved: there is a conflict marker at line %d", path, lines[0]).
 		WithHint("edit the markers out, or choose with --take")
+}
+
+// blocksFor gives the Choice.Block that a choice comes to. Unless it asks for
+// the whole side, that is taken only where no edit outside the blocks goes with it.
+func (f *File) blocksFor(choice Choice) (int, error) {
+	side := f.wholeSide(choice)
+	switch {
+	case choice.Take == Both && choice.Block == 0:
+		return EveryBlock, nil
+	case side == nil || choice.Whole:
+		return choice.Block, nil
+	case len(f.Blocks) > 0:
+		// The whole side goes through the user's filters, as a pointer of LFS must.
+		if !f.dropsEdits(choice) && f.Ours != nil && f.Theirs != nil && (f.Base == nil || f.Ours.Mode == f.Theirs.Mode) {
+			return 0, nil
+		}
+		return EveryBlock, nil
+	case f.Ours.isText() && f.Theirs.isText() && f.working != nil && !f.workingEquals(f.Ours) && !f.workingEquals(f.Theirs):
+		return 0, core.Errorf(core.Rejected, "%s has no conflict blocks left, and taking %s would drop what is merged in it", f.Path, choice.Take).
+			WithHint("leave out --take to stage it as it is, or add --whole to replace it")
+	}
+	return 0, nil
+}
+
+func (f *File) workingEquals(side *Side) bool {
+	return plain(string(f.working.Data)) == plain(side.text())
+}
+
+// dropsEdits reports whether the whole side lacks something that the working file has outside its blocks.
+func (f *File) dropsEdits(choice Choice) bool {
+	return len(f.Blocks) > 0 && plain(f.replace(textOf(f.working), f.Blocks, choice)) != plain(f.wholeSide(choice).text())
 }
 
 // outcome is the working file that a choice leads to.
@@ -148,16 +180,16 @@ func (f *File) chosenBlocks(number int) ([]Block, error) {
 	}
 	if i := slices.IndexFunc(blocks, func(b Block) bool { return b.unclear }); i >= 0 {
 		return nil, core.Errorf(core.Rejected, "in block %d of %s, several lines could be the marker between the sides", blocks[i].Number, f.Path).
-			WithHint("edit it, or choose for the whole file")
+			WithHint("edit it, or take one side's file with --whole")
 	}
 	return blocks, nil
 }
 
-func (f *File) notesOn(choice Choice, after *change.Version) []string {
-	if f.wholeSide(choice) == nil || len(f.Blocks) == 0 || plain(f.replace(textOf(f.working), f.Blocks, choice)) == plain(textOf(after)) {
+func (f *File) notesOn(choice Choice) []string {
+	if f.wholeSide(choice) == nil || !f.dropsEdits(choice) {
 		return nil
 	}
-	return []string{fmt.Sprintf("taking all of %s also drops changes outside the blocks, which `--block all` keeps", choice.Take)}
+	return []string{fmt.Sprintf("--whole dropped the edits outside the blocks that %s lacks", choice.Take)}
 }
 
 func write(ctx context.Context, tracker *change.Tracker, origin change.Origin, edit change.Edit) (*change.Change, error) {

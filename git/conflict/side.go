@@ -3,7 +3,6 @@ package conflict
 import (
 	"context"
 	"io/fs"
-	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -30,7 +29,8 @@ type Commit struct {
 }
 
 const (
-	maxText = 1 << 20
+	maxText  = 1 << 20
+	maxSides = 512 << 20 // of all files together
 
 	executableMode = "100755"
 	linkMode       = "120000"
@@ -106,7 +106,7 @@ func readBlobs(ctx context.Context, repo *gitexec.Repo, sides []*Side) error {
 	for _, side := range sides {
 		ids = append(ids, side.ID)
 	}
-	blobs, err := repo.Blobs(ctx, ids, change.MaxFileSize, math.MaxInt)
+	blobs, err := repo.Blobs(ctx, ids, change.MaxFileSize, maxSides)
 	if err != nil {
 		return err
 	}
@@ -120,6 +120,11 @@ func readBlobs(ctx context.Context, repo *gitexec.Repo, sides []*Side) error {
 		}
 	}
 	return nil
+}
+
+// isText reports whether git can have merged the side line by line.
+func (s *Side) isText() bool {
+	return s != nil && !s.Binary && s.Mode != linkMode && s.Mode != submoduleMode
 }
 
 // text is empty if the side has none.
