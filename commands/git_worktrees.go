@@ -70,6 +70,9 @@ func (r worktreesReport) writeText(out *stream) {
 			out.printf("Removed %s and its branch.\n", removed.ID)
 		}
 	}
+	if len(r.Removed)+len(r.Worktrees) == 0 {
+		out.printf("No worktrees.\n")
+	}
 	for _, w := range r.Worktrees {
 		facts := []string{counted(w.Commits, "commit")}
 		switch {

@@ -61,6 +61,11 @@ func claimCheckout(ctx context.Context, task agent.Task) (*checkout, error) {
 		return nil, err
 	}
 	c := newCheckout(main, task.Grant.Home, task.Grant.Vars, worktreeID(task.Session.ID))
+	if !HasWorktree(task) {
+		if err := (Worktrees{Repo: main, Home: c.home, Vars: c.vars, Emit: task.Emit}).makeRoom(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := os.MkdirAll(c.folder, core.PrivateDir); err != nil {
 		return nil, err
 	}

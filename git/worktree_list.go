@@ -6,7 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"dshkit/core"
 	"dshkit/core/agent"
@@ -34,14 +37,28 @@ type TaskWorktree struct {
 }
 
 // List gives them oldest first. It brings the commits of killed runs to their branches.
-func (w Worktrees) List(ctx context.Context) (found []TaskWorktree) {
-	entries, _ := os.ReadDir(worktreesIn(w.Home))
+func (w Worktrees) List(ctx context.Context) []TaskWorktree {
+	checkouts := w.checkouts()
+	found := make([]TaskWorktree, len(checkouts))
+	var mu sync.Mutex
+	emit := func(event agent.Event) { mu.Lock(); defer mu.Unlock(); w.Emit(event) }
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, c := range checkouts {
+		group.Go(func() error { found[i] = c.describe(ctx, emit); return nil })
+	}
+	_ = group.Wait() // none fails
+	slices.SortStableFunc(found, func(a, b TaskWorktree) int { return a.Created.Compare(b.Created) })
+	return found
+}
+
+func (w Worktrees) checkouts() (found []*checkout) {
+	entries, _ := os.ReadDir(worktreesIn(w.Home)) // absent before the first
 	for _, entry := range entries {
 		if c := newCheckout(w.Repo, w.Home, w.Vars, entry.Name()); c.load() == nil && c.CommonDir == w.Repo.CommonDir {
-			found = append(found, c.describe(ctx, w.Emit))
+			found = append(found, c)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b TaskWorktree) int { return a.Created.Compare(b.Created) })
 	return found
 }
 

@@ -141,3 +141,25 @@ func TestWorktreeOfASparsePartialClone(t *testing.T) {
 	r.equal("what it committed", repo.Git("diff-tree", "--name-only", "main", branch), "seen")
 	r.worktrees(0, "--remove", branch)
 }
+
+func TestIdleWorktreesGoUnlessTheyHoldWork(t *testing.T) {
+	r, repo := newRepoRig(t)
+	task := func(script string, idleDays int) (branch, path string) {
+		r.serve(llmtest.Sequence(step(bash(script)), done))
+		made := r.run(0, "task", "--worktree").Get("worktree")
+		branch, path = made.Get("branch").Str, made.Get("path").Str
+		for _, name := range []string{filepath.Join(path, "..", ".."), filepath.Join(repo.At(path).Git("rev-parse", "--absolute-git-dir"), "index")} {
+			if err := os.Chtimes(name, time.Time{}, time.Now().AddDate(0, 0, -idleDays)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return branch, path
+	}
+	const commit = "echo 1 > new && git add new && git commit -m new"
+	_, recent := task(commit, 29)
+	_, uncommitted := task("echo 1 > new", 31)
+	branch, committed := task(commit, 31)
+	task(commit, 0)
+	r.equal("what is left", []bool{repo.Exists(recent), repo.Exists(uncommitted), repo.Exists(committed)}, []bool{true, true, false})
+	r.equal("its commit", repo.Git("show", branch+":new"), "1")
+}
