@@ -50,7 +50,7 @@ func deskOf(in *invocation) (proposal.Desk, error) {
 	}
 	settings, err := in.settings()
 	return proposal.Desk{
-		Repo: repo, Store: proposal.Store{Home: settings.Home}, Keep: retentionOf(settings), Now: in.env.Now, Outputs: redirectedOutputs(in.env),
+		Repo: repo, Store: proposal.Store{Home: settings.Home}, Keep: in.retention(settings), Now: in.env.Now, Outputs: redirectedOutputs(in.env),
 	}, err
 }
 

@@ -68,31 +68,6 @@ func (c Command) incoming() []string {
 	return nil
 }
 
-// FetchAhead gives the arguments of a fetch that brings in the commits of a pull, so that what
-// they would overwrite is known in time. Any other command has none.
-func (c Command) FetchAhead() []string {
-	if !c.is("pull") || c.Has("dry-run") {
-		return nil
-	}
-	args := []string{"fetch", "--no-tags", "--no-recurse-submodules"}
-	for _, option := range c.Options {
-		switch option.Name {
-		case "quiet", "prune", "no-prune", "force", "ipv4", "ipv6", "update-shallow":
-			args = append(args, "--"+option.Name)
-		case "depth", "shallow-since", "shallow-exclude", "server-option", "refmap":
-			args = append(args, "--"+option.Name+"="+option.Value)
-		}
-	}
-	args = append(args, "--")
-	for i, operand := range c.AllOperands() {
-		if i > 0 {
-			operand, _, _ = strings.Cut(operand, ":") // a destination is for the pull to write
-		}
-		args = append(args, operand)
-	}
-	return args
-}
-
 // resolve finds the commit that a command means by a word. It is empty if there is none.
 func resolve(ctx context.Context, repo *gitexec.Repo, c Command, revision string) (string, error) {
 	if revision == "-" {

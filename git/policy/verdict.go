@@ -62,6 +62,14 @@ type Option struct {
 	Value string
 }
 
+// String spells the option as one word.
+func (o Option) String() string {
+	if o.Value == "" || len(o.Name) == 1 {
+		return dashed(o.Name) + o.Value
+	}
+	return dashed(o.Name) + "=" + o.Value
+}
+
 // Has reports whether one of the named options is in force.
 func (c Command) Has(names ...string) bool {
 	return slices.ContainsFunc(c.Options, func(o Option) bool { return slices.Contains(names, o.Name) })

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/git/proposal"
@@ -71,4 +73,56 @@ func TestOwnOutputIsNoPremise(t *testing.T) {
 	w.do("write p.json proposal; write result.json begun")
 	w.desk.Outputs = []string{w.Path("result.json")}
 	w.execute(p, "")
+}
+
+// A pull does what plain git does in a twin of the repository, and as a rule asks the remote once.
+func TestPullContactsTheRemoteOnce(t *testing.T) {
+	const (
+		ahead     = "write theirs 1; add theirs; commit -qm theirs; tag -am v1 v1; push -q --follow-tags"
+		own       = "write mine 1; add mine; commit -qm mine"
+		rewritten = "write c 3; commit -qa --amend -m other; push -qf"
+	)
+	for _, c := range []struct {
+		step, there, here string
+		contacts          int
+	}{
+		{"pull", ahead, "", 1},
+		{"pull", "", own, 1},
+		{"pull", ahead, own, 1}, // fails for want of a choice
+		{"pull --ff-only", ahead, own, 1},
+		{"pull --no-rebase --log=5 -X ours -n", ahead, own, 1},
+		{"pull --no-tags --squash", ahead, "", 1},
+		{"pull -q --rebase --autostash origin main", ahead, own + "; write a 2", 1},
+		{"pull", ahead, own + "; config pull.rebase true; config fetch.prune true", 1},
+		{"pull --no-rebase origin topic", "switch -qc topic; commit -q --allow-empty -m topic; push -q origin topic", own, 1},
+		{"pull --rebase", rewritten, own, 2},
+		{"pull --rebase origin main", rewritten, own, 2},
+		{"pull origin main:copy", ahead, "", 2},
+		{"pull --set-upstream origin main", ahead, "branch --unset-upstream", 2},
+		{"pull", ahead, "branch --unset-upstream", 2},
+	} {
+		t.Run(c.step, func(t *testing.T) {
+			w := newWorkbench(t)
+			remote := w.Remote()
+			twin, other := w, w
+			twin.Repo, other.Repo = remote.Clone("--branch=main", "--no-local"), remote.Clone("--branch=main")
+			twin.Git("remote", "set-url", "origin", remote.Dir)
+			other.do(c.there)
+			w.do(c.here)
+			twin.do(c.here)
+			w.Git("config", "remote.origin.uploadpack", "echo >>'"+remote.Path("contacts")+"'; git-upload-pack")
+
+			_, status := twin.Try(strings.Fields(c.step)...)
+			p := w.execute(w.propose("git "+c.step), map[bool]core.Code{true: core.GitFailed}[status != 0])
+			outcome := func(w workbench) string {
+				return w.Git("log", "--topo-order", "--format=%B %T") + w.Git("status", "--short", "--branch") + w.Git("tag")
+			}
+			if diff := cmp.Diff(outcome(twin), outcome(w)); diff != "" {
+				t.Errorf("-git +dshkit:\n%s%s", diff, p.Steps[0].Stderr)
+			}
+			if got := len(remote.Read("contacts")); got != c.contacts {
+				t.Errorf("%d contacts, want %d", got, c.contacts)
+			}
+		})
+	}
 }

@@ -171,19 +171,23 @@ func (d Desk) runSteps(ctx context.Context, p *Proposal, point *rewind.Point, ve
 	ctx, cancel := within(ctx, options.Timeout)
 	defer cancel()
 	for i, verdict := range verdicts {
-		step, fetch := &p.Steps[i], verdict.FetchAhead()
-		if fetch != nil {
-			if err := d.runStep(ctx, step, policy.Verdict{Risk: verdict.Risk, Args: fetch}); err != nil {
+		step, pull := &p.Steps[i], split(verdict)
+		if pull != nil {
+			if err := d.runStep(ctx, step, gitexec.Call{Args: pull.fetch}); err != nil {
 				return i, err
 			}
-			step.ExitCode = nil
+			step.ExitCode, pull.fetchHead = nil, readFetchHead(d.Repo)
 		}
-		if i > 0 || fetch != nil {
+		if i > 0 || pull != nil {
 			if verdict, err = d.reassess(ctx, p, i, point, options); err != nil {
 				return i, err
 			}
 		}
-		if err := d.runStep(ctx, step, verdict); err != nil {
+		call := gitexec.Call{Args: verdict.Args, Inert: verdict.Risk == policy.Safe}
+		if pull != nil {
+			call = pull.secondHalf(ctx, d.Repo, verdict)
+		}
+		if err := d.runStep(ctx, step, call); err != nil {
 			return i, err
 		}
 	}
@@ -213,15 +217,16 @@ func within(ctx context.Context, limit time.Duration) (context.Context, context.
 	return context.WithTimeoutCause(ctx, limit, core.Errorf(core.Timeout, "git was stopped after %s", limit).WithHint("raise --timeout"))
 }
 
-func (d Desk) runStep(ctx context.Context, step *Step, verdict policy.Verdict) error {
-	out, err := d.Repo.Run(ctx, gitexec.Call{Args: verdict.Args, Inert: verdict.Risk == policy.Safe, Ends: maxReadOutput})
+func (d Desk) runStep(ctx context.Context, step *Step, call gitexec.Call) error {
+	call.Ends = maxReadOutput
+	out, err := d.Repo.Run(ctx, call)
 	step.Stdout = shorten(step.Stdout+d.Repo.Redact(string(out.Stdout)), maxOutput)
 	step.Stderr = shorten(step.Stderr+d.Repo.Redact(string(out.Stderr)), maxOutput)
 	if err != nil {
 		return err
 	}
 	step.ExitCode = &out.ExitCode
-	if noMatch := verdict.Subcommand == "grep" && out.ExitCode == 1; out.ExitCode == 0 || noMatch {
+	if noMatch := call.Args[0] == "grep" && out.ExitCode == 1; out.ExitCode == 0 || noMatch {
 		return nil
 	}
 	return core.Errorf(core.GitFailed, "%s", cmp.Or(gist(step.Stdout, step.Stderr), fmt.Sprint("exit status ", out.ExitCode)))

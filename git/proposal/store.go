@@ -117,6 +117,9 @@ func (s Store) save(p *Proposal) error {
 func (s Store) LastExecuted(repo *gitexec.Repo) (*Proposal, error) {
 	var last *Proposal
 	for _, file := range s.newestFirst() {
+		if last != nil && file.written.Before(last.ExecutedAt.Add(-time.Minute)) { // an execution writes its file
+			break
+		}
 		p, err := s.Find(file.id)
 		if err != nil || p.Root != repo.Root || p.ExecutedAt == nil || p.State == Undone || p.Risk == policy.Safe {
 			continue
@@ -184,6 +187,12 @@ func (s Store) newestFirst() []storedFile {
 
 // prune leaves to its next call what it cannot remove.
 func (s Store) prune(now time.Time) {
+	unfinished, _ := fs.Glob(os.DirFS(s.dir()), core.TempPattern) // of processes that were killed
+	for _, name := range unfinished {
+		if info, err := os.Lstat(filepath.Join(s.dir(), name)); err == nil && now.Sub(info.ModTime()) > time.Hour {
+			_ = os.Remove(filepath.Join(s.dir(), name))
+		}
+	}
 	for i, file := range s.newestFirst() {
 		if i < maxKept && now.Sub(file.written) < maxAge {
 			continue
