@@ -32,7 +32,7 @@ func TestOnlyRequestsWithTheSecretReachATrack(t *testing.T) {
 }
 
 func TestAReplayedProgramHasNoKeyAndNoWayRound(t *testing.T) {
-	const url = "http://127.0.0.1:1/s3cret"
+	const url = "http://host.invalid/s3cret"
 	vars := (&host{joint: Joint{Replaying: true}}).pointed(core.Vars{"DEEPSEEK_API_KEY=real", "DEEPSEEK_SEARCH_BASE_URL=elsewhere", "no_proxy=.internal"}, url)
 	for name, want := range map[string]string{
 		"DEEPSEEK_API_KEY":         "dshkit-replay-needs-no-key",

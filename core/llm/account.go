@@ -17,11 +17,8 @@ func (c *Client) Account(ctx context.Context, path string, read func([]byte) err
 	if c.invalid != nil {
 		return c.invalid
 	}
-	target := *c.url
-	for _, suffix := range []string{"/chat/completions", "/messages", "/v1", "/beta", "/anthropic"} {
-		target.Path = strings.TrimSuffix(target.Path, suffix)
-	}
-	target.Path += path
+	target := c.base.Root
+	target.Path = strings.TrimSuffix(target.Path, "/beta") + path
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return c.explain(core.AsError(unreachable(err)), nil)

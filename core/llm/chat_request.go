@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"io"
 	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -83,8 +82,6 @@ func (chatFormat) appendMessage(buf []byte, message Message, previous Role, _ Ef
 }
 
 func (chatFormat) tail() string { return "]}" }
-
-func (chatFormat) read(r io.Reader) (Reply, error) { return ReadChat(r) }
 
 func toChatMessage(message Message) chatMessage {
 	if message.Role != Assistant {

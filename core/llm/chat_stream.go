@@ -2,125 +2,77 @@ package llm
 
 import (
 	"cmp"
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"dshkit/core/jsontree"
 )
 
-type chatChunk struct {
-	Choices []struct {
-		Delta   chatDelta `json:"delta"`
-		Message chatDelta `json:"message"` // from a server that does not stream
-		Finish  string    `json:"finish_reason"`
-	} `json:"choices"`
-	Usage  chatUsage      `json:"usage"`
-	Error  jsontext.Value `json:"error"`
-	Object string         `json:"object"` // "error" from vLLM
-}
-
-type chatDelta struct {
-	Content          string           `json:"content"`
-	ReasoningContent string           `json:"reasoning_content"`
-	Reasoning        string           `json:"reasoning"` // vLLM, Ollama and OpenRouter
-	ReasoningDetails []jsontext.Value `json:"reasoning_details"`
-	Calls            []chatCallDelta  `json:"tool_calls"`
-}
-
-type chatCallDelta struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
-		Name      string         `json:"name"`
-		Arguments jsontext.Value `json:"arguments"` // a string, or from llama.cpp an object
-	} `json:"function"`
-}
-
-type chatUsage struct {
-	Prompt     int64 `json:"prompt_tokens"` // includes the hits
-	Completion int64 `json:"completion_tokens"`
-	Hits       int64 `json:"prompt_cache_hit_tokens"`
-	Details    struct {
-		Hits int64 `json:"cached_tokens"`
-	} `json:"prompt_tokens_details"`
-}
-
-// ReadChat assembles a Chat Completions reply, streamed or not, with call ids as the
-// server gave them. Beside an error, the Reply holds only the usage seen so far.
-func ReadChat(r io.Reader) (Reply, error) { return assemble(r, (*draft).addChatChunk) }
-
-func (d *draft) addChatChunk(event string) error {
-	if d.ended = strings.TrimSpace(event) == "[DONE]"; d.ended {
-		return nil
-	}
-	var chunk chatChunk
-	if err := decodeEvent(event, &chunk); err != nil {
-		return err
-	}
-	if u := chunk.Usage; u != (chatUsage{}) {
-		hits := max(u.Hits, u.Details.Hits)
-		d.usage = Usage{InputTokens: u.Prompt - hits, CacheReadTokens: hits, OutputTokens: u.Completion}
-	}
-	if isSet(chunk.Error) || chunk.Object == "error" {
-		return serverError(0, event)
-	}
-	for _, choice := range chunk.Choices {
-		d.addChatDelta(choice.Delta)
-		d.addChatDelta(choice.Message)
-		// A later chunk may repeat the finish, and must not turn "length" into "stop".
-		if d.finish == "" || choice.Finish == "error" {
-			d.finish = choice.Finish
-		}
-	}
-	return nil
-}
-
-func (d *draft) addChatDelta(delta chatDelta) {
-	d.write(&d.text, delta.Content)
-	d.write(&d.reasoning, cmp.Or(delta.ReasoningContent, delta.Reasoning))
-	for _, detail := range delta.ReasoningDetails {
-		if d.details.Len() > 0 {
-			d.write(&d.details, ",")
-		}
-		d.write(&d.details, string(detail))
-	}
-	for _, part := range delta.Calls {
-		if d.overflows() {
+func (a *Assembler) addChatChunk(chunk jsontree.Value) {
+	a.update(&a.reply, chunk, "choices")
+	for _, part := range chunk.Get("choices").Items {
+		if a.room < 0 {
 			return
 		}
-		arguments := part.arguments()
-		call := d.callFor(part, arguments)
-		call.id, call.name = cmp.Or(call.id, part.ID), cmp.Or(call.name, part.Function.Name)
-		d.write(&call.arguments, arguments)
+		choice, delta := a.indexed(a.reply.At("choices"), part), part.Get("delta")
+		if len(delta.Items) == 0 && len(choice.Get("message").Items) == 0 {
+			delta = part.Get("message") // from a server that does not stream
+		}
+		a.addChatDelta(choice.At("message"), delta)
+		a.growMembers(choice, part, "delta", "message")
+		if finish := part.Get("finish_reason"); finish.Text == "error" {
+			*choice.At(finish.Name) = finish.Clone()
+		}
+	}
+}
+
+func (a *Assembler) addChatDelta(message *jsontree.Value, delta jsontree.Value) {
+	a.growMembers(message, delta, "tool_calls")
+	for _, part := range delta.Get("tool_calls").Items {
+		if a.room >= 0 {
+			a.growMembers(a.callFor(message.At("tool_calls"), part), part)
+		}
 	}
 }
 
 // callFor finds the call that part continues, or starts one. Servers leave out the
 // index or the id, or repeat one for every call, so no single field can decide.
-func (d *draft) callFor(part chatCallDelta, arguments string) *draftCall {
-	for _, call := range slices.Backward(d.calls) {
-		if part.Index != nil && *part.Index != call.index || part.ID != "" && call.id != "" && part.ID != call.id {
+func (a *Assembler) callFor(calls *jsontree.Value, part jsontree.Value) *jsontree.Value {
+	index, id := part.Get("index"), part.Get("id").Str()
+	for i, call := range slices.Backward(calls.Items) {
+		if known := call.Get("id").Str(); !hasIndex(call, i, index) || id != "" && known != "" && id != known {
 			continue
 		}
-		name := part.Function.Name
-		startsOver := name != call.name || strings.HasPrefix(arguments, "{") && isObject(call.arguments.String())
-		if name != "" && call.name != "" && startsOver {
+		if startsOver(call.Get("function"), part.Get("function")) {
 			break
 		}
-		return call
+		return &calls.Items[i]
 	}
-	return d.startCall(&draftCall{index: *cmp.Or(part.Index, new(len(d.calls))), id: part.ID, name: part.Function.Name})
+	return a.start(calls, index)
 }
 
-func (c chatCallDelta) arguments() string {
-	switch raw := c.Function.Arguments; {
-	case raw.Kind() == '"':
-		text, _ := jsontext.AppendUnquote(nil, raw) // it fails only on bad UTF-8, which it replaces
-		return string(text)
-	case isSet(raw):
-		return string(raw)
-	default:
-		return ""
+// startsOver reports whether next names another function, or the same one with new arguments.
+func startsOver(function, next jsontree.Value) bool {
+	known, name := function.Get("name").Str(), next.Get("name").Str()
+	if known == "" || name == "" {
+		return false
 	}
+	return name != known || strings.HasPrefix(argumentsText(next.Get("arguments")), "{") && isObject(argumentsText(function.Get("arguments")))
+}
+
+// argumentsText takes a string, or the object that llama.cpp and the Messages protocol send.
+func argumentsText(arguments jsontree.Value) string {
+	if arguments.Kind == '"' || !arguments.IsSet() {
+		return arguments.Str()
+	}
+	return string(arguments.JSON())
+}
+
+func sortChoices(choices []jsontree.Value) {
+	slices.SortStableFunc(choices, func(a, b jsontree.Value) int { return cmp.Compare(count(a.Get("index")), count(b.Get("index"))) })
+}
+
+func chatUsage(usage jsontree.Value) Usage {
+	hits := max(count(usage.Get("prompt_cache_hit_tokens")), count(usage.Get("prompt_tokens_details").Get("cached_tokens")))
+	return Usage{InputTokens: count(usage.Get("prompt_tokens")) - hits, CacheReadTokens: hits, OutputTokens: count(usage.Get("completion_tokens"))}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"dshkit/core"
+	"dshkit/core/sse"
 )
 
 const (
@@ -28,8 +29,10 @@ const (
 // It is safe for concurrent use, and fastest when it serves one conversation.
 type Client struct {
 	invalid  error // why the endpoint cannot be used
-	url      *url.URL
-	protocol wireFormat
+	base     Base
+	url      url.URL
+	protocol Protocol
+	format   wireFormat
 	key      string
 	idle     time.Duration
 	http     *http.Client
@@ -49,12 +52,16 @@ var connections = sync.OnceValue(func() *http.Transport {
 	}
 })
 
+// Transport reaches model endpoints, through any proxy that the environment names. It follows no redirect.
+func Transport() http.RoundTripper { return connections() }
+
 // NewClient returns a client that connects on its first request.
 func NewClient(endpoint Endpoint) *Client {
-	target, protocol, err := endpoint.resolve()
-	c := &Client{invalid: err, url: target, protocol: chatFormat{}, key: endpoint.key(), idle: cmp.Or(endpoint.IdleTimeout, DefaultIdleTimeout)}
-	if protocol == Messages {
-		c.protocol = messagesFormat{}
+	c := &Client{format: chatFormat{}, key: endpoint.key(), idle: cmp.Or(endpoint.IdleTimeout, DefaultIdleTimeout)}
+	c.base, c.invalid = endpoint.Base()
+	c.url, c.protocol = c.base.resolve(endpoint.Protocol)
+	if c.protocol == Messages {
+		c.format = messagesFormat{}
 	}
 	c.http = &http.Client{
 		// A redirect would take the key and the conversation to a host that nobody named.
@@ -69,7 +76,7 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 	if c.invalid != nil {
 		return Reply{}, c.invalid
 	}
-	payload, err := c.encoder.encode(c.protocol, req)
+	payload, err := c.encoder.encode(c.format, req)
 	if err != nil {
 		return Reply{}, core.Errorf(core.InvalidRequest, "the request cannot be sent: %w", err)
 	}
@@ -79,7 +86,7 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 	}
 	var reply Reply
 	err = c.ask(post, func(answer io.Reader) (err error) {
-		reply, err = c.protocol.read(answer)
+		reply, err = ReadReply(c.protocol, answer)
 		return err
 	})
 	if err == nil {
@@ -142,8 +149,8 @@ func (c *Client) newPost(ctx context.Context, payload body) (*http.Request, erro
 	req.ContentLength = payload.size()
 	req.GetBody = func() (io.ReadCloser, error) { return payload.open(), nil }
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "text/event-stream")
-	c.protocol.setHeaders(req.Header, c.key)
+	req.Header.Set("Accept", sse.ContentType)
+	c.format.setHeaders(req.Header, c.key)
 	return req, nil
 }
 
@@ -186,7 +193,7 @@ func (c *Client) explain(failure *core.Error, header http.Header) error {
 	if id := cmp.Or(header.Get("Request-Id"), header.Get("X-Request-Id"), header.Get("X-Deepseek-Request-Id"), header.Get("X-Ds-Trace-Id")); id != "" {
 		failure.Message += fmt.Sprintf(" (request id %.100s)", c.conceal(id))
 	}
-	if !errors.Is(failure.Cause, errTooLarge) {
+	if !errors.Is(failure.Cause, ErrTooLarge) {
 		failure.Cause = parseRetryAfter(header.Get("Retry-After")) // the first cause may quote a secret
 	}
 	return failure

@@ -124,6 +124,7 @@ func TestFailures(t *testing.T) {
 		{"request timeout", llmtest.Turn{Status: 408}, core.Server, "408"},
 		{"gateway page", llmtest.Turn{Status: 502, Body: "<html>\nBad\nGateway" + strings.Repeat("!", 1<<20)}, core.Server, "Bad Gateway"},
 		{"wrong path", llmtest.Turn{Status: 404, Body: `{"error_msg":"Not Found"}`}, core.InvalidRequest, "/v1"},
+		{"too large a body", llmtest.Turn{Status: 413}, core.InvalidRequest, "attach less"},
 		{"too long", llmtest.Turn{Status: 400, Body: `{"error":{"message":"This model's maximum context length is 1048576 tokens"}}`}, core.ContextWindow, "1048576"},
 		{"overflow under 200", llmtest.Turn{Body: "\n\n" + `{"error":{"code":500,"type":"exceed_context_size_error","message":"n_ctx"}}`}, core.ContextWindow, "n_ctx"},
 		{"vLLM without tools", llmtest.Turn{Status: 400, Body: `{"object":"error","message":"requires --enable-auto-tool-choice"}`}, core.InvalidRequest, "start vLLM"},

@@ -16,11 +16,7 @@ import (
 	"dshkit/core"
 )
 
-// hostedOutputCap leaves room for long reasoning and a large file in one reply,
-// and seven eighths of DeepSeek's context for the prompt.
-const hostedOutputCap = 128 << 10
-
-// wireFormat is what differs between the protocols.
+// wireFormat is how the requests of the protocols differ.
 type wireFormat interface {
 	setHeaders(header http.Header, key string)
 	// appendHead opens a request: its options, its tools and the system messages that lead it.
@@ -29,7 +25,6 @@ type wireFormat interface {
 	appendMessage(buf []byte, message Message, previous Role, effort Effort) ([]byte, error)
 	// tail closes a request that has a message after its head.
 	tail() string
-	read(io.Reader) (Reply, error)
 }
 
 // body is an encoded request. Its bytes never change, because net/http can

@@ -19,12 +19,14 @@ func TestEndpointAddress(t *testing.T) {
 		{"http://h/anthropic/v1", "", Messages, "http://h/anthropic/v1/messages"},
 		{"http://h/v1", Messages, Messages, "http://h/v1/messages"},
 		{" http://h:1/v1/?version=2\n", "", Chat, "http://h:1/v1/chat/completions?version=2"},
+		{"http://h/anthropic/v1/messages", "", Messages, "http://h/anthropic/v1/messages"},
 		{"http://h/v1/chat/completions", "", Chat, "http://h/v1/chat/completions"},
 	}
 	for _, test := range tests {
-		target, spoken, err := Endpoint{BaseURL: test.base, Protocol: test.asked}.resolve()
+		base, err := Endpoint{BaseURL: test.base}.Base()
+		target, spoken := base.resolve(test.asked)
 		if err != nil || target.String() != test.want || spoken != test.spoken {
-			t.Errorf("%+v: got %s, %s, %v", test, target, spoken, err)
+			t.Errorf("%+v: got %s, %s, %v", test, &target, spoken, err)
 		}
 	}
 }

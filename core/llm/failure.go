@@ -35,6 +35,8 @@ func serverError(status int, body string) *core.Error {
 		failure.Hint = "start vLLM with --enable-auto-tool-choice and --tool-call-parser"
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
 		failure.Hint = "redirects are not followed: give the final address as --base-url"
+	case status == http.StatusRequestEntityTooLarge:
+		failure.Hint = "attach less, or start a new session: images and files are sent again with every request"
 	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
 		failure.Hint = baseURLHint
 	}

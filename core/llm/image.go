@@ -18,7 +18,8 @@ import (
 // MaxImageBytes bounds one image.
 const MaxImageBytes = 8 << 20
 
-const maxMegapixels = 64
+// maxSide is DeepSeek's limit, in pixels. It would refuse every later request of the conversation too.
+const maxSide = 8192
 
 // Image is a picture in a user's message. Its Data never changes.
 type Image struct {
@@ -38,8 +39,8 @@ func ParseImage(data []byte) (*Image, error) {
 		return nil, nil
 	}
 	size, err := measure(bytes.NewReader(data))
-	if int64(size.Width)*int64(size.Height) > maxMegapixels*1e6 {
-		return nil, fmt.Errorf("it has more than %d megapixels", maxMegapixels)
+	if max(size.Width, size.Height) > maxSide {
+		return nil, fmt.Errorf("it has %dx%d pixels, and a side may have %d; make a smaller copy", size.Width, size.Height, maxSide)
 	}
 	// A server would refuse a torn image in every later request too. The WebP decoder knows no animations.
 	if err == nil && mediaType != "image/webp" {
@@ -56,12 +57,6 @@ func (i *Image) Digest() string { return fmt.Sprintf("%x", sha256.Sum256(i.Data)
 
 // String sums the image up, as in "image/png, 640x480".
 func (i *Image) String() string { return fmt.Sprintf("%s, %dx%d", i.MediaType, i.Width, i.Height) }
-
-// SeesImages reports whether model is known to take images. Of another server's models nothing is known.
-func SeesImages(model string) bool { return isHosted(model) && !IsTextOnly(model) }
-
-// IsTextOnly reports whether model is known to refuse images.
-func IsTextOnly(model string) bool { return model == "deepseek-v4-pro" }
 
 // chatImageMessage is a user's message on Chat Completions, with its content in parts.
 type chatImageMessage struct {

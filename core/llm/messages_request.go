@@ -1,7 +1,6 @@
 package llm
 
 import (
-	"io"
 	"net/http"
 	"strings"
 
@@ -33,7 +32,7 @@ type messagesTool struct {
 	Schema      jsontext.Value `json:"input_schema"`
 }
 
-// contentBlock is a part of a message, sent or received.
+// contentBlock is a part of a message.
 type contentBlock struct {
 	Type      string         `json:"type"`
 	Text      string         `json:"text,omitzero"`
@@ -91,8 +90,6 @@ func (messagesFormat) appendMessage(buf []byte, message Message, previous Role, 
 }
 
 func (messagesFormat) tail() string { return "]}]}" }
-
-func (messagesFormat) read(r io.Reader) (Reply, error) { return ReadMessages(r) }
 
 func speaker(role Role) Role {
 	if role == Assistant {

@@ -1,107 +1,51 @@
 package llm
 
-import (
-	"cmp"
-	"io"
-	"slices"
+import "dshkit/core/jsontree"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
-)
-
-type messagesEvent struct {
-	Index   int          `json:"index"`
-	Block   contentBlock `json:"content_block"`
-	Message struct {
-		Usage messagesUsage `json:"usage"`
-	} `json:"message"`
-	Delta struct {
-		Text       string `json:"text"`
-		Thinking   string `json:"thinking"`
-		Signature  string `json:"signature"`
-		JSON       string `json:"partial_json"`
-		StopReason string `json:"stop_reason"`
-	} `json:"delta"`
-	Usage messagesUsage  `json:"usage"`
-	Error jsontext.Value `json:"error"`
-
-	// From a server that does not stream.
-	Content    []contentBlock `json:"content"`
-	StopReason string         `json:"stop_reason"`
-}
-
-type messagesUsage struct {
-	Input      *int64 `json:"input_tokens"`
-	CacheRead  *int64 `json:"cache_read_input_tokens"`
-	CacheWrite *int64 `json:"cache_creation_input_tokens"`
-	Output     *int64 `json:"output_tokens"`
-}
-
-// ReadMessages is ReadChat for the Messages protocol.
-func ReadMessages(r io.Reader) (Reply, error) { return assemble(r, (*draft).addMessagesEvent) }
-
-func (d *draft) addMessagesEvent(data string) error {
-	var event messagesEvent
-	err := decodeEvent(data, &event)
-	switch kind := gjson.Get(data, "type").Str; kind {
+// addMessagesEvent passes over events that it does not know, which may have any shape.
+func (a *Assembler) addMessagesEvent(event jsontree.Value) {
+	switch delta := event.Get("delta"); event.Get("type").Text {
+	case "message": // from a server that does not stream
+		a.update(&a.reply, event)
+		a.hasRoomIn(a.reply.At("content"))
 	case "message_start":
-		d.replaceUsage(event.Message.Usage)
+		a.update(&a.reply, event.Get("message"))
 	case "content_block_start":
-		d.addBlock(event.Index, event.Block)
+		a.growMembers(a.start(a.reply.At("content"), event.Get("index")), event.Get("content_block"))
 	case "content_block_delta":
-		d.addBlockDelta(event)
+		block := a.indexed(a.reply.At("content"), event)
+		a.growMembers(block, delta, "type", "citation")
+		if citation := delta.Get("citation"); citation.IsSet() {
+			a.grow(block.At("citations"), jsontree.Value{Kind: '[', Items: []jsontree.Value{citation.As("")}})
+		}
 	case "message_delta":
-		d.finish = cmp.Or(d.finish, event.Delta.StopReason)
-		d.replaceUsage(event.Usage)
+		if a.reply.Get("stop_reason").Str() == "" { // as on Chat, the first stands
+			a.update(&a.reply, delta)
+		}
+		if usage := event.Get("usage"); usage.IsSet() {
+			a.update(a.reply.At("usage"), usage)
+		}
 	case "message_stop":
-		d.ended = true
-	case "message":
-		for i, block := range event.Content {
-			d.addBlock(i, block)
-		}
-		d.finish = event.StopReason
-		d.replaceUsage(event.Usage)
-	case "error", "":
-		if kind == "error" || isSet(event.Error) {
-			return serverError(0, data)
-		}
-	default:
-		return nil // an event that we do not know may have any shape
-	}
-	return err
-}
-
-func (d *draft) addBlock(index int, block contentBlock) {
-	switch block.Type {
-	case "text":
-		d.write(&d.text, block.Text)
-	case "thinking":
-		d.write(&d.reasoning, *cmp.Or(block.Thinking, new("")))
-		d.signature.Reset() // joined, the signatures of two blocks would be neither's
-		d.write(&d.signature, *cmp.Or(block.Signature, new("")))
-	case "tool_use":
-		d.startCall(&draftCall{index: index, id: block.ID, name: block.Name, initial: string(block.Input)})
+		a.ended = true
 	}
 }
 
-func (d *draft) addBlockDelta(event messagesEvent) {
-	d.write(&d.text, event.Delta.Text)
-	d.write(&d.reasoning, event.Delta.Thinking)
-	d.write(&d.signature, event.Delta.Signature)
-	for _, call := range slices.Backward(d.calls) {
-		if call.index == event.Index {
-			d.write(&call.arguments, event.Delta.JSON)
-			break
+// finishBlocks leaves input that is not JSON, as when the output limit cut it, in partial_json.
+func finishBlocks(blocks []jsontree.Value) {
+	for i, block := range blocks {
+		blocks[i] = block.Without("index")
+		streamed := block.Get("partial_json").Text
+		if input, err := jsontree.Parse([]byte(streamed)); err == nil || streamed == "" {
+			blocks[i] = blocks[i].Without("partial_json").With(input.As("input"))
 		}
 	}
 }
 
-// replaceUsage takes the counts that are present. They are running totals, not increments.
-func (d *draft) replaceUsage(u messagesUsage) {
-	d.usage = Usage{
-		InputTokens:      *cmp.Or(u.Input, &d.usage.InputTokens),
-		CacheReadTokens:  *cmp.Or(u.CacheRead, &d.usage.CacheReadTokens),
-		CacheWriteTokens: *cmp.Or(u.CacheWrite, &d.usage.CacheWriteTokens),
-		OutputTokens:     *cmp.Or(u.Output, &d.usage.OutputTokens),
+func messagesUsage(usage jsontree.Value) Usage {
+	return Usage{
+		InputTokens:      count(usage.Get("input_tokens")),
+		CacheReadTokens:  count(usage.Get("cache_read_input_tokens")),
+		CacheWriteTokens: count(usage.Get("cache_creation_input_tokens")),
+		OutputTokens:     count(usage.Get("output_tokens")),
 	}
 }

@@ -1,5 +1,6 @@
 // Package llm speaks to language models: the conversation types, both of
-// DeepSeek's wire protocols, and retries.
+// DeepSeek's wire protocols, and retries. Start at Model and Client.Complete: an
+// encoder makes the request, an Assembler parses the stream, and ReadReply makes a Reply of it.
 package llm
 
 import (

@@ -64,7 +64,7 @@ func retry(ctx context.Context, attempt func() error, notify func(Retry)) error 
 }
 
 func mayPass(err error) bool {
-	return (core.HasCode(err, core.RateLimit) || core.HasCode(err, core.Server) || core.HasCode(err, core.Transport)) && !errors.Is(err, errTooLarge)
+	return (core.HasCode(err, core.RateLimit) || core.HasCode(err, core.Server) || core.HasCode(err, core.Transport)) && !errors.Is(err, ErrTooLarge)
 }
 
 // delayAfter prefers the server's Retry-After to usual, and fails if that wait would outlast ctx.

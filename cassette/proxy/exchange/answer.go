@@ -2,81 +2,98 @@ package exchange
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
+	"dshkit/core/jsontree"
+	"dshkit/core/llm"
 	"dshkit/core/redact"
+	"dshkit/core/sse"
 )
 
-func isStream(contentType string) bool { return strings.HasPrefix(contentType, "text/event-stream") }
-
 // read takes in an answer as it passes, and returns it fit to store.
-func (rec *recorder) read(at route, got *http.Response, through *tap, secrets *redact.Redactor) (Answer, error) {
+func (rec *recorder) read(at route, got *http.Response, through *tee, secrets *redact.Redactor) (Answer, error) {
 	answer, contentType := Answer{Status: got.StatusCode}, got.Header.Get("Content-Type")
 	fromModel := at.protocol() != "" && got.StatusCode == http.StatusOK
-	if fromModel && isStream(contentType) {
+	if fromModel && sse.IsStream(contentType) {
 		reply, whole, err := assemble(at.protocol(), through)
-		answer.Reply, answer.Cut = rec.store(reply, secrets), !whole
+		answer.Reply, answer.Cut, answer.gaveUp = rec.store(reply, secrets), !whole, llm.GaveUp(reply)
 		return answer, err
 	}
 	content, err := readAll(through, got.ContentLength)
 	if errors.Is(err, errTooLarge) {
 		return answer, err
 	}
-	reply, malformed := parse(content)
-	if fromModel && (reply.get("choices").kind == '[' || reply.get("content").kind == '[') && malformed == nil {
-		answer.Reply = rec.store(reply, secrets)
-		return answer, nil
+	answer.Cut = through.err != nil
+	if fromModel {
+		reply, malformed := jsontree.Parse(content)
+		if reply.Get("choices").Kind == '[' || reply.Get("content").Kind == '[' {
+			return Answer{Status: got.StatusCode, Reply: rec.store(reply, secrets), gaveUp: llm.GaveUp(reply)}, nil
+		}
+		answer.Cut = answer.Cut || malformed != nil && strings.Contains(contentType, "json")
 	}
 	text := string(content)
-	if answer.Cut = through.err != nil || fromModel && malformed != nil && strings.Contains(contentType, "json"); answer.Cut {
+	if answer.Cut {
 		text = text[:strings.LastIndexByte(text, '\n')+1] // half a secret would not be recognised
 	}
 	text = secrets.Text(hideEncoded(text, rec.places))
-	if isStream(contentType) && len(secrets.Find(joinedDeltas(text))) > 0 {
-		rec.fail(core.Errorf(core.NotReplayable, "a secret is spread over the events that answer %s, and cannot be taken out", secrets.Text(at.String())))
+	if sse.IsStream(contentType) && len(secrets.Find(joinedDeltas(text))) > 0 {
+		rec.fail(core.Errorf(core.NotReplayable, "a secret is spread over the events that answer %s, and cannot be taken out", secrets.Text(at.String())).
+			WithHint("keep the secret from the model, then record again"))
 		text = ""
 	}
 	answer.Body = newBody(contentType, text)
 	return answer, nil
 }
 
+// assemble reads a stream to its end. What is wrong with an event is for the program to judge.
+func assemble(protocol llm.Protocol, stream io.Reader) (reply value, whole bool, err error) {
+	assembler := llm.NewAssembler(protocol, maxBodyBytes)
+	for event, broken := range sse.Read(stream, maxBodyBytes) {
+		if errors.Is(broken, sse.ErrTooLarge) || errors.Is(assembler.Add(event.Data), llm.ErrTooLarge) {
+			return value{}, false, fmt.Errorf("the reply is past %d MiB, 1,024 calls or 256 MiB of events", maxBodyBytes>>20)
+		}
+	}
+	reply, whole = assembler.Finish()
+	return reply, whole, nil
+}
+
 // joinedDeltas returns the text of a stream that is stored event by event: Responses, or a completion.
 func joinedDeltas(stream string) string {
 	var text strings.Builder
-	for line := range strings.Lines(stream) {
-		if data, found := strings.CutPrefix(line, "data:"); found {
-			text.WriteString(gjson.Get(data, "delta").Str + gjson.Get(data, "choices.0.text").Str)
-		}
+	for event := range sse.Read(strings.NewReader(stream+"\n\n"), 2*maxBodyBytes) { // the last event may be cut short
+		text.WriteString(gjson.Get(event.Data, "delta").Str + gjson.Get(event.Data, "choices.0.text").Str)
 	}
 	return text.String()
 }
 
 // store returns a reply without its times, random ids, folders and secrets.
 func (rec *recorder) store(reply value, secrets *redact.Redactor) []byte {
-	reply = reply.without("id", "object", "created", "obfuscation", "request_id", "timings")
+	reply = reply.Without("id", "object", "created", "obfuscation", "request_id", "timings")
 	nameCalls(reply, "call_")
 	hide(&reply, rec.places)
 	hadSecret := redactValue(&reply, secrets)
-	choices := reply.get("choices").items
+	choices := reply.Get("choices").Items
 	for i, choice := range choices {
 		if hadSecret {
-			choices[i] = choice.without("logprobs") // its tokens spell the text
+			choices[i] = choice.Without("logprobs") // its tokens spell the text
 		}
 	}
-	reply.sortEnvelope()
-	return reply.json()
+	sortEnvelope(&reply)
+	return reply.JSON()
 }
 
-// sortEnvelope is canonicalize for a reply, in which a call's input keeps the order that the model gave it.
-func (v *value) sortEnvelope() {
-	for i := range v.items {
-		if v.items[i].name != "input" {
-			v.items[i].sortEnvelope()
+// sortEnvelope is Canonicalize for a reply, in which a call's input keeps the order that the model gave it.
+func sortEnvelope(v *value) {
+	for i := range v.Items {
+		if v.Items[i].Name != "input" {
+			sortEnvelope(&v.Items[i])
 		}
 	}
-	v.sortMembers()
+	v.SortMembers()
 }

@@ -43,7 +43,7 @@ func (p *player) changedCall(t *take, req request) []cassette.Divergence {
 func (p *player) changedPrompts(t *take, added []value, req request) (drift []cassette.Divergence) {
 	for i, message := range added {
 		at := int(t.kept) + i
-		if at >= len(req.messages) || message.get("role").text != "user" {
+		if at >= len(req.messages) || message.Get("role").Text != "user" {
 			continue
 		}
 		where := fmt.Sprintf("messages[%d].content", at)
@@ -72,7 +72,7 @@ func (p *player) shown(result llm.Message) string {
 	if result.IsError {
 		result.Text = "[error]\n" + result.Text
 	}
-	return p.steady(str("", result.Text)).text
+	return p.steady(str("", result.Text)).Text
 }
 
 // toolOf names the tool that a call went to.

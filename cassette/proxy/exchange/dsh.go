@@ -19,7 +19,7 @@ const (
 func withoutAsides(messages []value) []value {
 	kept := messages[:0]
 	for _, message := range messages {
-		if role := message.get("role").text; role != "user" && role != "system" || !message.get("content").isSet() || trimAsides(message.at("content")) {
+		if role := message.Get("role").Text; role != "user" && role != "system" || !message.Get("content").IsSet() || trimAsides(message.At("content")) {
 			kept = append(kept, message)
 		}
 	}
@@ -28,21 +28,21 @@ func withoutAsides(messages []value) []value {
 
 // trimAsides takes a text or a list of blocks, and reports false if asides were all of it.
 func trimAsides(content *value) bool {
-	if content.kind == '"' {
-		whole := content.text
-		if content.text = sharedInstructions(whole); isJobNotice(whole) {
+	if content.Kind == '"' {
+		whole := content.Text
+		if content.Text = sharedInstructions(whole); isJobNotice(whole) {
 			return false
 		}
-		return content.text != "" || whole == ""
+		return content.Text != "" || whole == ""
 	}
-	blocks := content.items
-	content.items = blocks[:0]
+	blocks := content.Items
+	content.Items = blocks[:0]
 	for _, block := range blocks {
-		if block.get("text").kind != '"' || trimAsides(block.at("text")) {
-			content.items = append(content.items, block)
+		if block.Get("text").Kind != '"' || trimAsides(block.At("text")) {
+			content.Items = append(content.Items, block)
 		}
 	}
-	return len(content.items) > 0 || len(blocks) == 0
+	return len(content.Items) > 0 || len(blocks) == 0
 }
 
 func isJobNotice(text string) bool {
@@ -98,10 +98,10 @@ var ownText = sync.OnceValue(func() *regexp.Regexp {
 
 // usersWords is the text of a user's message, less the program's own.
 func usersWords(message value) string {
-	content := message.get("content")
-	words := ownText().ReplaceAllString(content.text, "")
-	for _, block := range content.items {
-		words += ownText().ReplaceAllString(block.get("text").text, "")
+	content := message.Get("content")
+	words := ownText().ReplaceAllString(content.Text, "")
+	for _, block := range content.Items {
+		words += ownText().ReplaceAllString(block.Get("text").Text, "")
 	}
 	return words
 }

@@ -37,6 +37,8 @@ type Answer struct {
 	Reply  jsontext.Value `json:"reply,omitzero"` // a model's reply, as its protocol spells it when not streaming
 	Body   *Body          `json:"body,omitzero"`  // anything else
 	Cut    bool           `json:"cut,omitzero"`   // the server or the program broke it off
+
+	gaveUp bool // while recording: the reply's finish reason says that the server failed
 }
 
 // failed reports an answer that a client may meet by asking again.

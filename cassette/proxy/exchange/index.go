@@ -125,11 +125,11 @@ func (ix *index) check(entry Entry) error {
 // own returns the part of a request that the entry itself holds.
 func (e Entry) own() request {
 	req := request{route: route{e.Method, e.Path}, options: parsed(e.Request), sent: e.Sent}
-	req.options.canonicalize()
+	req.options.Canonicalize()
 	req.messages = make([]value, len(e.Add))
 	for i, message := range e.Add {
 		req.messages[i] = parsed(message)
-		req.messages[i].canonicalize()
+		req.messages[i].Canonicalize()
 	}
 	return req
 }
@@ -138,7 +138,7 @@ func (ix *index) headOf(entry Entry, own request) (sum key, err error) {
 	for _, part := range own.parts() {
 		id := ix.part(part)
 		if sum = sum.plus(id); len(entry.Request) >= smallestShared {
-			ix.members[member{entry.Step, part.name}] = id
+			ix.members[member{entry.Step, part.Name}] = id
 		}
 	}
 	for name, step := range entry.Same {
@@ -201,7 +201,7 @@ func (ix *index) request(t *take) (request, error) {
 		if err != nil {
 			return req, err
 		}
-		req.options = req.options.with(source.own().options.get(name))
+		req.options = req.options.With(source.own().options.Get(name))
 	}
 	req.messages = append(make([]value, t.kept), req.messages...)
 	for lacking := t.kept; lacking > 0; lacking = min(lacking, t.kept) {

@@ -18,20 +18,20 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 func digestOf(before digest, v value) digest {
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	*buffer = v.appendPlainly(binary.BigEndian.AppendUint64((*buffer)[:0], uint64(before)))
+	*buffer = appendPlainly(binary.BigEndian.AppendUint64((*buffer)[:0], uint64(before)), v)
 	sum := sha256.Sum256(*buffer)
 	return digest(binary.BigEndian.Uint64(sum[:]))
 }
 
 // appendPlainly is as unambiguous as JSON, and has nothing to escape.
-func (v value) appendPlainly(out []byte) []byte {
-	out = append(out, byte(v.kind))
-	for _, size := range [...]int{len(v.name), len(v.text), len(v.items)} {
+func appendPlainly(out []byte, v value) []byte {
+	out = append(out, byte(v.Kind))
+	for _, size := range [...]int{len(v.Name), len(v.Text), len(v.Items)} {
 		out = binary.AppendUvarint(out, uint64(size))
 	}
-	out = append(append(out, v.name...), v.text...)
-	for _, item := range v.items {
-		out = item.appendPlainly(out)
+	out = append(append(out, v.Name...), v.Text...)
+	for _, item := range v.Items {
+		out = appendPlainly(out, item)
 	}
 	return out
 }
@@ -59,7 +59,7 @@ func (k keyer) extend(h history, message value) history {
 	steady := k.steady(message)
 	h.key = key{digestOf(h.exact, message), digestOf(h.loose, steady)}
 	h.length++
-	switch role := message.get("role").text; {
+	switch role := message.Get("role").Text; {
 	case role == "assistant":
 		h.turns++
 	case h.turns == 0:
@@ -102,7 +102,7 @@ func (req request) exactDigest() (sum digest) {
 
 // parts lists all that counts of a request besides its messages.
 func (req request) parts() []value {
-	parts := append([]value{str("(path)", req.String())}, req.options.items...)
+	parts := append([]value{str("(path)", req.String())}, req.options.Items...)
 	switch {
 	case req.sent == nil:
 		return parts
@@ -117,19 +117,19 @@ func (req request) parts() []value {
 // steady returns a copy of v without tool results and volatile text.
 func (k keyer) steady(v value) value {
 	switch {
-	case v.kind == '"':
-		v.text = withoutVolatile(k.matcher.Steady(v.text))
+	case v.Kind == '"':
+		v.Text = withoutVolatile(k.matcher.Steady(v.Text))
 	case isResult(v):
-		return object(str("role", "tool")).as(v.name)
-	case v.items != nil:
-		if v.get("role").text == "assistant" {
+		return object(str("role", "tool")).As(v.Name)
+	case v.Items != nil:
+		if v.Get("role").Text == "assistant" {
 			v = echoed(v)
 		}
-		items := make([]value, len(v.items))
-		for i, item := range v.items {
+		items := make([]value, len(v.Items))
+		for i, item := range v.Items {
 			items[i] = k.steady(item)
 		}
-		v.items = items
+		v.Items = items
 	}
 	return v
 }
@@ -137,17 +137,17 @@ func (k keyer) steady(v value) value {
 // echoed cuts a reply that comes back in a history down to its text and calls.
 // What a client makes of the rest depends on how the stream was split.
 func echoed(message value) value {
-	message = message.without("reasoning_content", "reasoning", "reasoning_details")
-	message.items = slices.DeleteFunc(message.items, func(member value) bool { return !member.isSet() || member.text == "" && len(member.items) == 0 })
-	if calls := slices.Clone(message.get("tool_calls").items); calls != nil {
+	message = message.Without("reasoning_content", "reasoning", "reasoning_details")
+	message.Items = slices.DeleteFunc(message.Items, func(member value) bool { return !member.IsSet() || member.Text == "" && len(member.Items) == 0 })
+	if calls := slices.Clone(message.Get("tool_calls").Items); calls != nil {
 		for i, call := range calls {
-			calls[i] = call.without("index")
+			calls[i] = call.Without("index")
 		}
-		message.at("tool_calls").items = calls
+		message.At("tool_calls").Items = calls
 	}
 	return message
 }
 
 func isResult(v value) bool {
-	return v.kind == '{' && (v.get("role").text == "tool" || v.get("type").text == "tool_result")
+	return v.Kind == '{' && (v.Get("role").Text == "tool" || v.Get("type").Text == "tool_result")
 }

@@ -60,7 +60,7 @@ func TestAnotherDayAndFolder(t *testing.T) {
 	r.lacks(r.record(func() { ask("2027-01-02", "In /srv/first/app, build 17") }), "/srv/first")
 	r.Task.Dir, r.Playback.Ignore = `/tmp/a "quoted" 项目`, []string{`build \d+`}
 	r.passes(func() {
-		reply, err := llm.ReadChat(strings.NewReader(ask("2028-02-06", "In "+r.Task.Dir+", build 204").Body))
+		reply, err := llm.ReadReply(llm.Chat, strings.NewReader(ask("2028-02-06", "In "+r.Task.Dir+", build 204").Body))
 		r.must(err)
 		r.equal(reply.Message.Text, "See "+r.Task.Dir+"/a and {{cwd}}.")
 		r.equal(gjson.Get(reply.Message.Calls[0].Arguments, "path").Str, r.Task.Dir+"/a")
@@ -185,15 +185,15 @@ func (r *rig) converse(path string, stream bool, result string) (steps int) {
 			reply, _, _ = assemble(map[string]llm.Protocol{chatPath: llm.Chat, messagesPath: llm.Messages}[path], strings.NewReader(answer.Body))
 		}
 		message, format := reply, `{"role":"user","content":[{"type":"tool_result","tool_use_id":%q,"content":%q}]}`
-		if choices := reply.get("choices").items; choices != nil {
-			message, format = choices[0].get("message"), `{"role":"tool","tool_call_id":%q,"content":%q}`
+		if choices := reply.Get("choices").Items; choices != nil {
+			message, format = choices[0].Get("message"), `{"role":"tool","tool_call_id":%q,"content":%q}`
 		}
 		calls := spoken(llm.Assistant, message).Calls
 		if len(calls) == 0 {
 			return steps
 		}
-		echo := object(str("role", "assistant")).with(message.get("content"), message.get("tool_calls"), message.get("reasoning_content"))
-		messages = append(messages, string(echo.json()), fmt.Sprintf(format, calls[0].ID, result))
+		echo := object(str("role", "assistant")).With(message.Get("content"), message.Get("tool_calls"), message.Get("reasoning_content"))
+		messages = append(messages, string(echo.JSON()), fmt.Sprintf(format, calls[0].ID, result))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"dshkit/cassette"
+	"dshkit/core/llm"
 	"dshkit/core/redact"
 )
 
@@ -116,7 +117,7 @@ func (p *player) respond(req request, entry Entry, counts bool) response {
 		return answer
 	}
 	reply := parsed(entry.Reply)
-	if usage := usageOf(req.protocol(), reply); usage != nil && counts {
+	if usage := llm.UsageOf(req.protocol(), reply); usage != nil && counts {
 		p.mu.Lock()
 		p.findings.TokensSaved += usage.Total()
 		p.findings.Reported = append(p.findings.Reported, *usage)

@@ -12,11 +12,12 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/redact"
+	"dshkit/core/sse"
 )
 
 type recorder struct {
 	keyer
-	upstream *upstream
+	upstream upstream
 	places   cassette.Places
 	clock    atomic.Int64 // orders the starts and ends of requests
 
@@ -49,7 +50,7 @@ type Recording interface {
 
 // Record returns a track that relays to the program's endpoint.
 func Record(program cassette.Program) (Recording, error) {
-	upstream, err := newUpstream(program.Task.Grant.Endpoint)
+	base, err := program.Task.Grant.Endpoint.Base()
 	if err != nil {
 		return nil, err
 	}
@@ -62,12 +63,12 @@ func Record(program cassette.Program) (Recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &recorder{keyer: keyer{matcher}, upstream: upstream, places: places, secrets: program.Task.Redactor(), keys: map[string]bool{}, spool: spool}, nil
+	return &recorder{keyer: keyer{matcher}, upstream: upstream{base}, places: places, secrets: program.Task.Redactor(), keys: map[string]bool{}, spool: spool}, nil
 }
 
 func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{began: rec.clock.Add(1)}
-	secrets := rec.meet(r.Header)
+	secrets := rec.learnKeys(r.Header)
 	body, err := readBody(r)
 	if err != nil {
 		if r.Context().Err() == nil {
@@ -85,9 +86,9 @@ func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// meet learns from a request's headers. It returns a redactor that knows the
+// learnKeys reads a request's headers. It returns a redactor that knows the
 // program's key, which need not have come from the environment.
-func (rec *recorder) meet(header http.Header) *redact.Redactor {
+func (rec *recorder) learnKeys(header http.Header) *redact.Redactor {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	rec.parallel = rec.parallel || header.Get(dshSessionHeader) != ""
@@ -113,7 +114,7 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 	heard := func() { x.ended = rec.clock.Add(1) }
 
 	got, err := rec.upstream.send(r, body)
-	through := &tap{to: w, before: heard}
+	through := &tee{to: w, before: heard}
 	if err == nil {
 		defer got.Body.Close()
 		through.from, err = decompress(got.Header, got.Body)
@@ -128,7 +129,7 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 	}
 	copyHeader(w.Header(), got.Header)
 	w.WriteHeader(got.StatusCode)
-	if isStream(got.Header.Get("Content-Type")) {
+	if sse.IsStream(got.Header.Get("Content-Type")) {
 		_ = http.NewResponseController(w).Flush()
 	}
 	answer, err := rec.read(routeOf(r), got, through, secrets)
@@ -145,7 +146,7 @@ func (rec *recorder) keep(x *exchange, req request, answer Answer) {
 		histories[i] = x.history
 	}
 	x.whole, x.tools = rec.head(req).plus(x.key), req.hasTools()
-	x.failed = answer.failed() || gaveUp(parsed(answer.Reply))
+	x.failed = answer.failed() || answer.gaveUp
 
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
@@ -154,7 +155,7 @@ func (rec *recorder) keep(x *exchange, req request, answer Answer) {
 	rec.exchanges, rec.err = append(rec.exchanges, x), cmp.Or(rec.err, err)
 }
 
-func (req request) hasTools() bool { return len(req.options.get("tools").items) > 0 }
+func (req request) hasTools() bool { return len(req.options.Get("tools").Items) > 0 }
 
 func (rec *recorder) fail(err error) {
 	rec.mu.Lock()
@@ -199,7 +200,4 @@ func (rec *recorder) WriteEntries(w *cassette.Writer) error {
 	return nil
 }
 
-func (rec *recorder) Close() error {
-	rec.upstream.transport.CloseIdleConnections()
-	return rec.spool.close()
-}
+func (rec *recorder) Close() error { return rec.spool.close() }

@@ -6,37 +6,16 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"strings"
-	"time"
 
 	"dshkit/core/llm"
 )
 
 // upstream is the real service.
-type upstream struct {
-	origin        url.URL         // its path lacks /anthropic and /v1
-	anthropic, v1 bool            // whether the base URL had them
-	transport     *http.Transport // used bare, so that no redirect is followed
-}
-
-func newUpstream(endpoint llm.Endpoint) (*upstream, error) {
-	if err := endpoint.Validate(); err != nil {
-		return nil, err
-	}
-	base, err := url.Parse(cmp.Or(strings.TrimSpace(endpoint.BaseURL), llm.DefaultBaseURL))
-	if err != nil {
-		return nil, err
-	}
-	u := &upstream{origin: *base}
-	u.origin.Path, u.v1 = strings.CutSuffix(strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/chat/completions"), "/v1")
-	u.origin.Path, u.anthropic = strings.CutSuffix(u.origin.Path, "/anthropic")
-	u.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second}
-	return u, nil
-}
+type upstream struct{ llm.Base }
 
 // paths lists where the service may answer a request, the likeliest first.
-func (u *upstream) paths(r *http.Request) []string {
+func (u upstream) paths(r *http.Request) []string {
 	unprefixed := cutFolder(r.URL.EscapedPath(), "/anthropic")
 	path := cutFolder(unprefixed, "/v1")
 	asksAnthropic := strings.HasPrefix(strings.TrimLeft(r.URL.Path, "/"), "anthropic/")
@@ -45,11 +24,11 @@ func (u *upstream) paths(r *http.Request) []string {
 		return []string{path}
 	case path != "/chat/completions" && (asksAnthropic || path == "/messages" || r.Header.Get("Anthropic-Version") != ""):
 		// DeepSeek has Messages under /anthropic, and most other servers at the top.
-		if asksAnthropic || u.anthropic || strings.EqualFold("https://"+u.origin.Host, llm.DefaultBaseURL) {
+		if asksAnthropic || u.Anthropic || u.IsDeepSeek() {
 			return []string{"/anthropic/v1" + path, "/v1" + path}
 		}
 		return []string{"/v1" + path, "/anthropic/v1" + path}
-	case u.v1 && !u.anthropic || path != unprefixed:
+	case u.V1 && !u.Anthropic || path != unprefixed:
 		return []string{"/v1" + path}
 	default:
 		return []string{path}
@@ -57,7 +36,7 @@ func (u *upstream) paths(r *http.Request) []string {
 }
 
 // send passes a request on with the program's own headers. How long to wait is for the program to say.
-func (u *upstream) send(r *http.Request, body []byte) (*http.Response, error) {
+func (u upstream) send(r *http.Request, body []byte) (*http.Response, error) {
 	paths := u.paths(r)
 	answer, err := u.sendTo(paths[0], r, body)
 	if err != nil || answer.StatusCode != http.StatusNotFound || len(paths) == 1 {
@@ -73,8 +52,8 @@ func (u *upstream) send(r *http.Request, body []byte) (*http.Response, error) {
 	return answer, nil
 }
 
-func (u *upstream) sendTo(path string, r *http.Request, body []byte) (*http.Response, error) {
-	target := u.origin.JoinPath(path)
+func (u upstream) sendTo(path string, r *http.Request, body []byte) (*http.Response, error) {
+	target := u.Root.JoinPath(path)
 	target.RawQuery = strings.Trim(target.RawQuery+"&"+r.URL.RawQuery, "&")
 	out, err := http.NewRequestWithContext(r.Context(), r.Method, target.String(), bytes.NewReader(body))
 	if err != nil {
@@ -85,7 +64,7 @@ func (u *upstream) sendTo(path string, r *http.Request, body []byte) (*http.Resp
 	if password, set := target.User.Password(); set && out.Header.Get("Authorization") == "" {
 		out.SetBasicAuth(target.User.Username(), password)
 	}
-	return u.transport.RoundTrip(out)
+	return llm.Transport().RoundTrip(out)
 }
 
 // copyHeader leaves out what is about one connection, and a Location, which would lead the program and its key past the recorder.
@@ -96,15 +75,15 @@ func copyHeader(to, from http.Header) {
 	}
 }
 
-// A tap is an answer on its way to the program: whatever is read from it has been sent on.
-type tap struct {
+// A tee is an answer on its way to the program: whatever is read from it has been sent on.
+type tee struct {
 	from   io.Reader
 	to     http.ResponseWriter
 	before func() // called ahead of each write
 	err    error  // why the answer broke off
 }
 
-func (t *tap) Read(p []byte) (int, error) {
+func (t *tee) Read(p []byte) (int, error) {
 	n, err := t.from.Read(p)
 	if n > 0 {
 		t.before()

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"dshkit/core/llm"
+	"dshkit/core/sse"
 )
 
 // replayTime is the time of every replayed reply: 2025-01-01, in seconds.
@@ -24,26 +25,26 @@ type response struct {
 func render(req request, step int, reply value, cut bool) response {
 	nameCalls(reply, fmt.Sprintf("call_%d_", step))
 	out := response{status: http.StatusOK, contentType: "application/json", streamed: req.stream}
-	failure := reply.get("error")
+	failure := reply.Get("error")
 	chat := req.protocol() == llm.Chat
 	if chat {
-		reply = object(str("id", "chatcmpl-"+strconv.Itoa(step)), str("object", "chat.completion"), number("created", replayTime)).with(reply.items...)
+		reply = object(str("id", "chatcmpl-"+strconv.Itoa(step)), str("object", "chat.completion"), number("created", replayTime)).With(reply.Items...)
 	} else {
-		reply = object(str("id", "msg_"+strconv.Itoa(step))).with(reply.items...)
+		reply = object(str("id", "msg_"+strconv.Itoa(step))).With(reply.Items...)
 	}
 	switch {
 	case !req.stream:
-		out.body = reply.json()
+		out.body = reply.JSON()
 		out.midway = len(out.body) / 2
 		return out
 	case chat:
-		out.addChunks(reply.without("error"))
+		out.addChunks(reply.Without("error"))
 	default:
-		out.addEvents(reply.without("error"))
+		out.addEvents(reply.Without("error"))
 	}
-	out.contentType = "text/event-stream; charset=utf-8"
+	out.contentType = sse.ContentType + "; charset=utf-8"
 	if cut {
-		if out.body = out.body[:out.midway]; failure.isSet() {
+		if out.body = out.body[:out.midway]; failure.IsSet() {
 			out.addEvent("error", failure)
 		}
 		out.midway = len(out.body)
@@ -51,75 +52,72 @@ func render(req request, step int, reply value, cut bool) response {
 	return out
 }
 
-func (r *response) addData(data value) {
-	r.body = append(data.appendTo(append(r.body, "data: "...)), "\n\n"...)
-}
+func (r *response) addData(data value) { r.body = sse.Append(r.body, "", data.JSON()) }
 
 func (r *response) addChunks(reply value) {
-	envelope := reply.without("choices", "usage").with(str("object", "chat.completion.chunk"))
+	envelope := reply.Without("choices", "usage").With(str("object", "chat.completion.chunk"))
 	chunk := func(index int, delta value, rest ...value) value {
-		choice := object(number("index", index), delta.as("delta"), null("finish_reason")).with(rest...)
-		return envelope.with(array(choice).as("choices"))
+		choice := object(number("index", index), delta.As("delta"), null("finish_reason")).With(rest...)
+		return envelope.With(array(choice).As("choices"))
 	}
-	choices := reply.get("choices").items
+	choices := reply.Get("choices").Items
 	for i, choice := range choices {
-		message := choice.get("message")
+		message := choice.Get("message")
 		// Reasoning goes first, as a client that shows it expects.
-		r.addData(chunk(i, object(str("role", "assistant")).with(message.without("content", "tool_calls").items...)))
-		if content := message.get("content"); content.isSet() {
+		r.addData(chunk(i, object(str("role", "assistant")).With(message.Without("content", "tool_calls").Items...)))
+		if content := message.Get("content"); content.IsSet() {
 			r.addData(chunk(i, object(content)))
 		}
-		for j, call := range message.get("tool_calls").items {
-			r.addData(chunk(i, object(array(call.with(number("index", j))).as("tool_calls"))))
+		for j, call := range message.Get("tool_calls").Items {
+			r.addData(chunk(i, object(array(call.With(number("index", j))).As("tool_calls"))))
 		}
 	}
 	r.midway = len(r.body)
 	for i, choice := range choices {
-		last := chunk(i, object(), choice.without("index", "message").items...)
+		last := chunk(i, object(), choice.Without("index", "message").Items...)
 		if i == len(choices)-1 {
-			last = last.with(reply.get("usage"))
+			last = last.With(reply.Get("usage"))
 		}
 		r.addData(last)
 	}
-	r.body = append(r.body, "data: [DONE]\n\n"...)
+	r.body = sse.Append(r.body, "", []byte("[DONE]"))
 }
 
 func (r *response) addEvent(kind string, members ...value) {
-	r.body = append(r.body, "event: "+kind+"\n"...)
-	r.addData(object(str("type", kind)).with(members...))
+	r.body = sse.Append(r.body, kind, object(str("type", kind)).With(members...).JSON())
 }
 
 func (r *response) addEvents(reply value) {
-	usage := object().with(reply.get("usage").items...).as("usage")
-	r.addEvent("message_start", reply.with(array().as("content"), null("stop_reason"), null("stop_sequence"), usage).as("message"))
-	for i, block := range reply.get("content").items {
+	usage := object().With(reply.Get("usage").Items...).As("usage")
+	r.addEvent("message_start", reply.With(array().As("content"), null("stop_reason"), null("stop_sequence"), usage).As("message"))
+	for i, block := range reply.Get("content").Items {
 		index := number("index", i)
 		start, deltas := splitBlock(block)
-		r.addEvent("content_block_start", index, start.as("content_block"))
+		r.addEvent("content_block_start", index, start.As("content_block"))
 		for _, delta := range deltas {
-			r.addEvent("content_block_delta", index, delta.as("delta"))
+			r.addEvent("content_block_delta", index, delta.As("delta"))
 		}
 		r.addEvent("content_block_stop", index)
 	}
 	r.midway = len(r.body)
-	r.addEvent("message_delta", object().with(reply.get("stop_reason"), reply.get("stop_sequence"), reply.get("stop_details")).as("delta"), usage)
+	r.addEvent("message_delta", object().With(reply.Get("stop_reason"), reply.Get("stop_sequence"), reply.Get("stop_details")).As("delta"), usage)
 	r.addEvent("message_stop")
 }
 
 // splitBlock returns a block as it starts, and the deltas that fill it.
 func splitBlock(block value) (start value, deltas []value) {
-	start = block.without("partial_json")
+	start = block.Without("partial_json")
 	for _, name := range []string{"thinking", "signature", "text"} {
-		if member := block.get(name); member.kind == '"' {
-			start, deltas = start.with(str(name, "")), append(deltas, object(str("type", name+"_delta"), member))
+		if member := block.Get(name); member.Kind == '"' {
+			start, deltas = start.With(str(name, "")), append(deltas, object(str("type", name+"_delta"), member))
 		}
 	}
-	if input := block.get("input"); input.isSet() {
-		streamed := block.get("partial_json")
-		if !streamed.isSet() {
-			streamed = str("partial_json", string(input.json()))
+	if input := block.Get("input"); input.IsSet() {
+		streamed := block.Get("partial_json")
+		if !streamed.IsSet() {
+			streamed = str("partial_json", string(input.JSON()))
 		}
-		start, deltas = start.with(object().as("input")), append(deltas, object(str("type", "input_json_delta"), streamed))
+		start, deltas = start.With(object().As("input")), append(deltas, object(str("type", "input_json_delta"), streamed))
 	}
 	return start, deltas
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"dshkit/cassette"
+	"dshkit/core/jsontree"
 	"dshkit/core/redact"
 )
 
@@ -76,25 +77,25 @@ func decompress(header http.Header, body io.ReadCloser) (io.ReadCloser, error) {
 
 func newRequest(r *http.Request, body []byte, places cassette.Places) request {
 	req := request{route: routeOf(r)}
-	whole, err := parse(body)
-	if err != nil || whole.kind != '{' {
+	whole, err := jsontree.Parse(body)
+	if err != nil || whole.Kind != '{' {
 		req.sent = sentBody(r.Header.Get("Content-Type"), body, places)
 		return req
 	}
-	whole = whole.without("dsh_session_log", "dsh_plugin_packages", "user", "user_id", "safety_identifier", "prompt_cache_key")
-	if metadata := whole.get("metadata"); metadata.get("user_id").kind != 0 {
-		if whole = whole.without("metadata"); len(metadata.items) > 1 {
-			whole = whole.with(metadata.without("user_id"))
+	whole = whole.Without("dsh_session_log", "dsh_plugin_packages", "user", "user_id", "safety_identifier", "prompt_cache_key")
+	if metadata := whole.Get("metadata"); metadata.Get("user_id").Kind != 0 {
+		if whole = whole.Without("metadata"); len(metadata.Items) > 1 {
+			whole = whole.With(metadata.Without("user_id"))
 		}
 	}
 	if req.protocol() != "" {
-		req.stream = whole.get("stream").kind == 't'
-		whole = whole.without("stream", "stream_options")
+		req.stream = whole.Get("stream").Kind == 't'
+		whole = whole.Without("stream", "stream_options")
 	}
-	whole.canonicalize()
+	whole.Canonicalize()
 	hide(&whole, places)
-	if messages := whole.get("messages"); messages.kind == '[' {
-		whole, req.messages = whole.without("messages"), withoutAsides(messages.items)
+	if messages := whole.Get("messages"); messages.Kind == '[' {
+		whole, req.messages = whole.Without("messages"), withoutAsides(messages.Items)
 		renameCalls(req.messages, "call_")
 	}
 	req.options = whole
@@ -124,29 +125,38 @@ func (req *request) redact(secrets *redact.Redactor) {
 	}
 }
 
+// nameCalls renames the tool calls of a reply.
+func nameCalls(reply value, prefix string) {
+	messages := []value{reply}
+	for _, choice := range reply.Get("choices").Items {
+		messages = append(messages, choice.Get("message"))
+	}
+	renameCalls(messages, prefix)
+}
+
 // renameCalls numbers tool calls in the order in which they are made, in place of their random ids.
 func renameCalls(messages []value, prefix string) {
 	names, count := map[string]string{}, 0
 	made := func(call *value) {
-		if id := call.get("id"); id.kind == '"' {
+		if id := call.Get("id"); id.Kind == '"' {
 			count++
-			names[id.text] = prefix + strconv.Itoa(count)
-			call.at("id").text = names[id.text]
+			names[id.Text] = prefix + strconv.Itoa(count)
+			call.At("id").Text = names[id.Text]
 		}
 	}
 	answered := func(result *value, member string) {
-		if id := result.get(member); id.kind == '"' && names[id.text] != "" {
-			result.at(member).text = names[id.text]
+		if id := result.Get(member); id.Kind == '"' && names[id.Text] != "" {
+			result.At(member).Text = names[id.Text]
 		}
 	}
 	for i, message := range messages {
 		answered(&messages[i], "tool_call_id")
-		calls, blocks := message.get("tool_calls").items, message.get("content").items
+		calls, blocks := message.Get("tool_calls").Items, message.Get("content").Items
 		for j := range calls {
 			made(&calls[j])
 		}
 		for j, block := range blocks {
-			if strings.HasSuffix(block.get("type").text, "tool_use") {
+			if strings.HasSuffix(block.Get("type").Text, "tool_use") {
 				made(&blocks[j])
 			}
 			answered(&blocks[j], "tool_use_id")
@@ -165,5 +175,5 @@ func refuse(w http.ResponseWriter, status int, message string) {
 	detail := object(str("type", kind), str("code", kind), null("param"), str("message", "dshkit: "+message))
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(object(str("type", "error"), detail.as("error")).json()) // it fails if the program has left
+	_, _ = w.Write(object(str("type", "error"), detail.As("error")).JSON()) // it fails if the program has left
 }

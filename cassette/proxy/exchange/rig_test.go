@@ -158,7 +158,7 @@ func (r *rig) post(path, body string) got { return r.send(http.MethodPost, path,
 func (r *rig) ask(prompt string) got { return r.post(chatPath, conversation(user(prompt))) }
 
 func user(text string) string {
-	return string(object(str("role", "user"), str("content", text)).json())
+	return string(object(str("role", "user"), str("content", text)).JSON())
 }
 
 func conversation(messages ...string) string {

@@ -20,24 +20,24 @@ func newBody(contentType, content string) *Body {
 
 // hide replaces this machine's folders by placeholders.
 func hide(v *value, places cassette.Places) {
-	v.walk(func(v *value) {
-		v.name = places.Hide(v.name)
-		if v.kind == '"' && v.name == "arguments" {
-			v.text = hideEncoded(v.text, places)
-		} else if v.kind == '"' {
-			v.text = places.Hide(v.text)
+	v.Walk(func(v *value) {
+		v.Name = places.Hide(v.Name)
+		if v.Kind == '"' && v.Name == "arguments" {
+			v.Text = hideEncoded(v.Text, places)
+		} else if v.Kind == '"' {
+			v.Text = places.Hide(v.Text)
 		}
 	})
 }
 
 // expand undoes hide.
 func expand(v *value, places cassette.Places) {
-	v.walk(func(v *value) {
-		v.name = places.Expand(v.name)
-		if v.name == "arguments" {
-			v.text = expandEncoded(v.text, places)
+	v.Walk(func(v *value) {
+		v.Name = places.Expand(v.Name)
+		if v.Name == "arguments" {
+			v.Text = expandEncoded(v.Text, places)
 		} else {
-			v.text = places.Expand(v.text)
+			v.Text = places.Expand(v.Text)
 		}
 	})
 }
@@ -67,12 +67,12 @@ func isObject(text string) bool {
 
 // redactValue reports whether v held a secret.
 func redactValue(v *value, secrets *redact.Redactor) (found bool) {
-	v.walk(func(v *value) {
-		name, text := v.name, v.text
-		if v.name = secrets.Text(name); v.kind == '"' {
-			v.text = secrets.Text(text)
+	v.Walk(func(v *value) {
+		name, text := v.Name, v.Text
+		if v.Name = secrets.Text(name); v.Kind == '"' {
+			v.Text = secrets.Text(text)
 		}
-		found = found || v.name != name || v.text != text
+		found = found || v.Name != name || v.Text != text
 	})
 	return found
 }

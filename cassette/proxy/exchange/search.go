@@ -91,13 +91,13 @@ func (p *player) difference(t *take, req request) *cassette.Divergence {
 		return p.unanswerable(req.route, err)
 	}
 	form := func(req request) value {
-		return p.steady(object(append(req.parts(), array(req.messages...).as("messages"))...))
+		return p.steady(object(append(req.parts(), array(req.messages...).As("messages"))...))
 	}
 	return p.compare(t, form(recorded), form(req))
 }
 
 func (p *player) compare(t *take, recorded, live value) *cassette.Divergence {
-	where, diff, differs := p.matcher.Difference(recorded.decoded(func(text string) string { return text }), live.decoded(p.places.Expand))
+	where, diff, differs := p.matcher.Difference(decoded(recorded, func(text string) string { return text }), decoded(live, p.places.Expand))
 	if !differs {
 		return nil
 	}

@@ -72,26 +72,26 @@ func (s *spool) add(req request, histories []history, answer Answer) (spooled, e
 	for i, message := range req.messages {
 		id := histories[i].exact
 		if s.pieces[id] == nil {
-			s.pieces[id] = &piece{span: put(message.json()), before: x.last}
+			s.pieces[id] = &piece{span: put(message.JSON()), before: x.last}
 		}
 		x.last = s.pieces[id]
 	}
 	small := object()
-	for _, member := range req.options.items {
-		data := member.json()
+	for _, member := range req.options.Items {
+		data := member.JSON()
 		if len(data) < smallestShared {
-			small.items = append(small.items, member)
+			small.Items = append(small.Items, member)
 			continue
 		}
 		id := digestOf(0, member)
 		if s.pieces[id] == nil {
-			s.pieces[id] = &piece{span: put(data), name: member.name}
+			s.pieces[id] = &piece{span: put(data), name: member.Name}
 		}
 		x.members = append(x.members, s.pieces[id])
 	}
 	entry := Entry{Method: req.method, Path: req.path, Sent: req.sent, Answer: answer}
-	if req.options.isSet() {
-		entry.Request = small.json()
+	if req.options.IsSet() {
+		entry.Request = small.JSON()
 	}
 	rest, err := json.Marshal(entry, core.LenientJSON())
 	x.rest, x.answer = put(rest), digestOf(0, str("", string(rest)))
@@ -120,7 +120,7 @@ func (s *spool) entry(x spooled, step int) (Entry, error) {
 			entry.Same[member.name] = member.step
 			continue
 		}
-		member.step, entry.Request = step, parsed(entry.Request).with(parsed(read(member.span)).as(member.name)).json()
+		member.step, entry.Request = step, parsed(entry.Request).With(parsed(read(member.span)).As(member.name)).JSON()
 	}
 	message := x.last
 	for ; message != nil && message.step == 0; message = message.before {

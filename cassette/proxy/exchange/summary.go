@@ -38,12 +38,12 @@ func (s *Summarizer) Read(line cassette.Line) (Summary, error) {
 	options := parsed(entry.Request)
 	summary := Summary{
 		Step: entry.Step, Lane: entry.Lane, Method: entry.Method, Path: entry.Path, Status: entry.Status,
-		Model: options.get("model").text, Added: s.added(entry, options.get("system")), Body: entry.Body.describe(),
+		Model: options.Get("model").Text, Added: s.added(entry, options.Get("system")), Body: entry.Body.describe(),
 	}
-	if reply := parsed(entry.Reply); reply.isSet() {
-		summary.Usage = usageOf(route{entry.Method, entry.Path}.protocol(), reply)
-		if choices := reply.get("choices").items; len(choices) > 0 {
-			reply = choices[0].get("message")
+	if reply := parsed(entry.Reply); reply.IsSet() {
+		summary.Usage = llm.UsageOf(route{entry.Method, entry.Path}.protocol(), reply)
+		if choices := reply.Get("choices").Items; len(choices) > 0 {
+			reply = choices[0].Get("message")
 		}
 		summary.Reply = spoken(llm.Assistant, reply)
 		if s.lengths == nil {
@@ -55,7 +55,7 @@ func (s *Summarizer) Read(line cassette.Line) (Summary, error) {
 }
 
 func (s *Summarizer) added(entry Entry, system value) (added []llm.Message) {
-	if system.isSet() && entry.Keep == 0 {
+	if system.IsSet() && entry.Keep == 0 {
 		added = append(added, llm.Message{Role: llm.System, Text: textOf(system)})
 	}
 	if entry.Sent != nil {
@@ -65,7 +65,7 @@ func (s *Summarizer) added(entry Entry, system value) (added []llm.Message) {
 	}
 	for i, stored := range entry.Add {
 		message := parsed(stored)
-		role := llm.Role(message.get("role").text)
+		role := llm.Role(message.Get("role").Text)
 		if i == 0 && role == llm.Assistant && entry.Keep > 0 && s.lengths[entry.After] == entry.Keep {
 			continue
 		}
@@ -91,14 +91,14 @@ func (b *Body) describe() string {
 
 // spoken reads a message of either protocol, less its tool results.
 func spoken(role llm.Role, message value) llm.Message {
-	said := llm.Message{Role: role, Text: textOf(message.get("content")), Reasoning: cmp.Or(textOf(message.get("reasoning_content")), textOf(message.get("reasoning")))}
-	for _, call := range message.get("tool_calls").items {
-		function := call.get("function")
-		said.Calls = append(said.Calls, llm.ToolCall{ID: call.get("id").text, Name: function.get("name").text, Arguments: function.get("arguments").text})
+	said := llm.Message{Role: role, Text: textOf(message.Get("content")), Reasoning: cmp.Or(textOf(message.Get("reasoning_content")), textOf(message.Get("reasoning")))}
+	for _, call := range message.Get("tool_calls").Items {
+		function := call.Get("function")
+		said.Calls = append(said.Calls, llm.ToolCall{ID: call.Get("id").Text, Name: function.Get("name").Text, Arguments: function.Get("arguments").Text})
 	}
-	for _, block := range message.get("content").items {
-		if said.Reasoning += block.get("thinking").text; block.get("input").isSet() {
-			said.Calls = append(said.Calls, llm.ToolCall{ID: block.get("id").text, Name: block.get("name").text, Arguments: string(block.get("input").json())})
+	for _, block := range message.Get("content").Items {
+		if said.Reasoning += block.Get("thinking").Text; block.Get("input").IsSet() {
+			said.Calls = append(said.Calls, llm.ToolCall{ID: block.Get("id").Text, Name: block.Get("name").Text, Arguments: string(block.Get("input").JSON())})
 		}
 	}
 	return said
@@ -106,11 +106,11 @@ func spoken(role llm.Role, message value) llm.Message {
 
 // resultsIn lists the tool results of a message of either protocol.
 func resultsIn(message value) (results []llm.Message) {
-	for _, part := range append([]value{message}, message.get("content").items...) {
+	for _, part := range append([]value{message}, message.Get("content").Items...) {
 		if isResult(part) {
 			results = append(results, llm.Message{
-				Role: llm.Tool, Text: textOf(part.get("content")), IsError: part.get("is_error").kind == 't',
-				CallID: cmp.Or(part.get("tool_call_id").text, part.get("tool_use_id").text),
+				Role: llm.Tool, Text: textOf(part.Get("content")), IsError: part.Get("is_error").Kind == 't',
+				CallID: cmp.Or(part.Get("tool_call_id").Text, part.Get("tool_use_id").Text),
 			})
 		}
 	}
@@ -119,13 +119,13 @@ func resultsIn(message value) (results []llm.Message) {
 
 // textOf reads content that is a string or a list of blocks.
 func textOf(content value) string {
-	if content.kind == '"' {
-		return content.text
+	if content.Kind == '"' {
+		return content.Text
 	}
 	var texts []string
-	for _, block := range content.items {
-		if kind := block.get("type").text; kind == "text" {
-			texts = append(texts, block.get("text").text)
+	for _, block := range content.Items {
+		if kind := block.Get("type").Text; kind == "text" {
+			texts = append(texts, block.Get("text").Text)
 		} else if strings.HasPrefix(kind, "image") {
 			texts = append(texts, fmt.Sprintf("[image, digest %016x]", digestOf(0, block)))
 		}

@@ -52,9 +52,9 @@ func TestRepliesSurviveAStream(t *testing.T) {
 	} {
 		req := request{route: route{http.MethodPost, path}, stream: true}
 		again, whole, err := assemble(req.protocol(), strings.NewReader(string(render(req, 1, parsed([]byte(reply)), false).body)))
-		again = again.without("id", "object", "created")
-		if again.canonicalize(); string(again.json()) != reply || !whole || err != nil {
-			t.Errorf("whole: %t, %v\n got %s\nwant %s", whole, err, again.json(), reply)
+		again = again.Without("id", "object", "created")
+		if again.Canonicalize(); string(again.JSON()) != reply || !whole || err != nil {
+			t.Errorf("whole: %t, %v\n got %s\nwant %s", whole, err, again.JSON(), reply)
 		}
 	}
 }
@@ -62,9 +62,9 @@ func TestRepliesSurviveAStream(t *testing.T) {
 func TestAnyTextSurvives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text") + "."
-		reply := object(array(object(object(str("content", text)).as("message"), str("finish_reason", "stop"))).as("choices"))
+		reply := object(array(object(object(str("content", text)).As("message"), str("finish_reason", "stop"))).As("choices"))
 		req := request{route: route{http.MethodPost, chatPath}, stream: rapid.Bool().Draw(t, "stream")}
-		read, err := llm.ReadChat(strings.NewReader(string(render(req, 1, parsed(reply.json()), false).body)))
+		read, err := llm.ReadReply(llm.Chat, strings.NewReader(string(render(req, 1, parsed(reply.JSON()), false).body)))
 		if err != nil || read.Message.Text != text {
 			t.Fatalf("got %q, %v", read.Message.Text, err)
 		}
@@ -154,8 +154,8 @@ func TestWhereRequestsGo(t *testing.T) {
 		{"http://host/api/v1", "/v1/messages", "/api/v1/messages"},
 		{"http://host", "/anthropic/v1/messages", "/anthropic/v1/messages"},
 	} {
-		service, _ := newUpstream(llm.Endpoint{BaseURL: c[0]})
-		if got := service.origin.Path + service.paths(httptest.NewRequest(http.MethodPost, c[1], nil))[0]; got != c[2] {
+		base, _ := llm.Endpoint{BaseURL: c[0]}.Base()
+		if got := base.Root.Path + (upstream{base}).paths(httptest.NewRequest(http.MethodPost, c[1], nil))[0]; got != c[2] {
 			t.Errorf("%s at %q goes to %s, want %s", c[1], c[0], got, c[2])
 		}
 	}

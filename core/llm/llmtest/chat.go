@@ -15,7 +15,7 @@ func chatStream(model string, turn Turn) []string {
 	var frames []string
 	add := func(delta object, finish any) {
 		chunk["choices"] = []object{{"index": 0, "delta": delta, "logprobs": nil, "finish_reason": finish}}
-		frames = append(frames, "data: "+chunk.String()+"\n\n")
+		frames = append(frames, event("", chunk.String()))
 	}
 	add(object{"role": "assistant", "content": nil, "reasoning_content": ""}, nil)
 	for _, piece := range pieces(turn.Reasoning) {
@@ -32,7 +32,7 @@ func chatStream(model string, turn Turn) []string {
 	}
 	addChatUsage(chunk, turn)
 	add(object{"content": "", "reasoning_content": nil}, turn.Finish)
-	return append(frames, "data: [DONE]\n\n")
+	return append(frames, event("", "[DONE]"))
 }
 
 func chatCompletion(model string, turn Turn) object {

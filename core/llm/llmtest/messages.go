@@ -14,9 +14,9 @@ type eventStream struct {
 	blocks int
 }
 
-func (s *eventStream) add(kind string, event object) {
-	event["type"] = kind
-	s.frames = append(s.frames, "event: "+kind+"\ndata: "+event.String()+"\n\n")
+func (s *eventStream) add(kind string, data object) {
+	data["type"] = kind
+	s.frames = append(s.frames, event(kind, data.String()))
 }
 
 func (s *eventStream) addBlock(start object, deltas ...object) {

@@ -9,6 +9,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/llm"
+	"dshkit/core/sse"
 )
 
 const (
@@ -27,6 +28,8 @@ func (o object) String() string {
 	}
 	return string(data)
 }
+
+func event(name, data string) string { return string(sse.Append(nil, name, []byte(data))) }
 
 // render returns the writes that make up a reply. The first half never finishes it.
 func render(req Received, turn Turn) []string {

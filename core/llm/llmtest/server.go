@@ -1,6 +1,6 @@
 // Package llmtest is a scripted model on a loopback port, for tests and benchmarks.
 // It speaks Chat Completions and Messages and refuses what DeepSeek's service refuses.
-// It shares no wire code with package llm, so that it can catch that client's faults.
+// It spells requests and replies by itself, so that it can catch package llm's faults. Start at Start and Turn.
 package llmtest
 
 import (
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"dshkit/core/llm"
+	"dshkit/core/sse"
 )
 
 const (
@@ -174,7 +175,7 @@ func sendRaw(w http.ResponseWriter, turn Turn) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	if status == http.StatusOK && !strings.HasPrefix(strings.TrimSpace(turn.Body), "{") {
-		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Type", sse.ContentType)
 	}
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, turn.Body)
@@ -183,7 +184,7 @@ func sendRaw(w http.ResponseWriter, turn Turn) {
 func sendReply(ctx context.Context, w http.ResponseWriter, req Received, turn Turn) {
 	contentType, keepAlive := "application/json", "\n"
 	if req.Stream {
-		contentType, keepAlive = "text/event-stream; charset=utf-8", ": keep-alive\n\n"
+		contentType, keepAlive = sse.ContentType+"; charset=utf-8", ": keep-alive\n\n"
 	}
 	w.Header().Set("Content-Type", contentType)
 	send := func(text string) { // a failed write means that the client left
