@@ -17,15 +17,9 @@ const maxTemplate = 1 << 20
 
 // fillTemplate makes one pass, so nothing in a value is ever taken for a variable.
 func fillTemplate(in *invocation, files agent.Files) (string, error) {
-	values := map[string]string{}
-	for _, pair := range in.flags.StringSlice("var") {
-		key, value, ok := strings.Cut(pair, "=")
-		if _, twice := values[key]; twice {
-			return "", in.command.usageError("--var gives %s twice", key)
-		} else if !ok || key == "" {
-			return "", in.command.usageError("--var takes K=V, not %q", pair)
-		}
-		values[key] = value
+	values, err := templateValues(in)
+	if err != nil {
+		return "", err
 	}
 	name := in.flags.String("template")
 	text, err := readTemplate(files, name)
@@ -33,7 +27,7 @@ func fillTemplate(in *invocation, files agent.Files) (string, error) {
 		return "", err
 	}
 
-	missing, unused := map[string]string{}, maps.Clone(values)
+	missing, unused, room := map[string]string{}, maps.Clone(values), maxTaskBytes-len(text)
 	text = regexp.MustCompile(`\\?\{\{ *[\pL_][\pL\pN_-]* *\}\}`).ReplaceAllStringFunc(text, func(written string) string {
 		if literal, escaped := strings.CutPrefix(written, `\`); escaped {
 			return literal
@@ -43,10 +37,15 @@ func fillTemplate(in *invocation, files agent.Files) (string, error) {
 			missing[key] = written
 		}
 		delete(unused, key)
+		if room -= len(values[key]); room < 0 {
+			return ""
+		}
 		return values[key]
 	})
 	keys := func(of map[string]string) string { return strings.Join(slices.Sorted(maps.Keys(of)), ", ") }
 	switch {
+	case room < 0:
+		return "", core.Errorf(core.TooLarge, "with its values, the template %s is larger than %d MiB", name, maxTaskBytes>>20).WithHint("give long texts with --attach")
 	case len(missing) > 0:
 		return "", core.Errorf(core.Usage, "the template %s needs a value for %s", name, keys(missing)).
 			WithHint(`give each as --var K=V, or write \{{K}} to keep the braces`)
@@ -56,6 +55,20 @@ func fillTemplate(in *invocation, files agent.Files) (string, error) {
 		return "", core.Errorf(core.Usage, "the template %s gives an empty task", name).WithHint("write the task in it")
 	}
 	return text, nil
+}
+
+func templateValues(in *invocation) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range in.flags.StringSlice("var") {
+		key, value, ok := strings.Cut(pair, "=")
+		if _, twice := values[key]; twice {
+			return nil, in.command.usageError("--var gives %s twice", key)
+		} else if !ok || key == "" {
+			return nil, in.command.usageError("--var takes K=V, not %q", pair)
+		}
+		values[key] = value
+	}
+	return values, nil
 }
 
 func readTemplate(files agent.Files, name string) (string, error) {

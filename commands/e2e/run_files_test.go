@@ -95,6 +95,9 @@ func TestEndlessInputsOfARunAreRefused(t *testing.T) {
 	r.write("tasks.yaml", aliases)
 	r.batch(2).has("error.code", `"too_large"`)
 
+	r.write(".dsh/prompts/echo.md", strings.Repeat("{{x}}", 100_000))
+	r.refuses("larger than 16 MiB", "--template", "echo", "--var", "x="+strings.Repeat("x", 100_000))
+
 	for _, name := range []string{"AGENTS.md", "skills/a.md", "prompts/a.md"} {
 		r.must(os.MkdirAll(filepath.Dir(filepath.Join(r.home, name)), 0o700))
 		r.must(syscall.Mkfifo(filepath.Join(r.home, name), 0o600))

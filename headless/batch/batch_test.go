@@ -66,6 +66,14 @@ func TestParseKeepsValuesAsWritten(t *testing.T) {
 	}
 }
 
+func TestQuotedAnswersAreBounded(t *testing.T) {
+	task := &Task{ID: "b", Text: strings.Repeat("{{a.answer}}", 20)}
+	result := []byte(`{"answer":"` + strings.Repeat("x", 1<<20) + `"}`)
+	if _, err := task.filled(func(string) []byte { return result }); !core.HasCode(err, core.TooLarge) {
+		t.Errorf("got %v, want too_large", err)
+	}
+}
+
 func TestTasksWaitForTheirNeedsAndTheirFolders(t *testing.T) {
 	state, err := OpenState(t.TempDir(), "f.yaml", "/", "")
 	if err != nil {

@@ -83,13 +83,21 @@ func (t *Task) filled(resultOf func(id string) []byte) (*Task, error) {
 		}
 		return value.Raw, nil
 	}
+	room := MaxFileBytes
+	bounded := func(parts []string) (string, error) {
+		value, err := valueOf(parts)
+		if room -= len(value); room < 0 {
+			return "", core.Errorf(core.TooLarge, "the answers that %s quotes are larger than %d MiB", t.ID, MaxFileBytes>>20).WithHint("have the earlier tasks write files instead")
+		}
+		return value, err
+	}
 	filled := *t
 	filled.Options = slices.Clone(t.Options)
 	var err error
-	filled.Text, err = expand(t.Text, valueOf)
+	filled.Text, err = expand(t.Text, bounded)
 	for i, option := range t.Options {
 		if option.Key == varKey && err == nil {
-			filled.Options[i].Value, err = expand(option.Value, valueOf)
+			filled.Options[i].Value, err = expand(option.Value, bounded)
 		}
 	}
 	return &filled, err
