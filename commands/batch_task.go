@@ -120,8 +120,8 @@ func (p *batchPlan) outputsBeside(task *batch.Task) (paths []string) {
 	return paths
 }
 
-// rehearse takes a task as far as run goes before it starts anything.
-func (p *batchPlan) rehearse(ctx context.Context, task *batch.Task, withInput bool) (*invocation, *runPlan, error) {
+// dryRun takes a task as far as run goes before it starts anything.
+func (p *batchPlan) dryRun(ctx context.Context, task *batch.Task, withInput bool) (*invocation, *runPlan, error) {
 	in, line := p.invocationOf(ctx, task)
 	in.quiet = true
 	var err error
@@ -141,7 +141,7 @@ func (p *batchPlan) rehearse(ctx context.Context, task *batch.Task, withInput bo
 
 // inputs leaves out the limits: to raise one is no reason to do finished work again.
 func (p *batchPlan) inputs(ctx context.Context, task *batch.Task) (string, error) {
-	_, plan, err := p.rehearse(ctx, task, true)
+	_, plan, err := p.dryRun(ctx, task, true)
 	if err != nil {
 		return "", err
 	}
@@ -160,7 +160,7 @@ func (p *batchPlan) check(task *batch.Task) error {
 	case slices.ContainsFunc(task.Options, func(given batch.Option) bool { return given.Key == "attach" && given.Value == "-" }):
 		return core.Errorf(core.Usage, "--attach cannot read stdin in a batch").WithHint("name a file")
 	}
-	in, plan, err := p.rehearse(p.in.ctx, task, len(task.Needs) == 0) // a need may be what writes an attachment
+	in, plan, err := p.dryRun(p.in.ctx, task, len(task.Needs) == 0) // a need may be what writes an attachment
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ type eventPrinter struct {
 	cwd        string
 	turn, step int
 	usage      *llm.Usage // of the step, once it has a reply
-	spoilt     llm.Usage  // of its failed attempts
+	retried    llm.Usage  // of its failed attempts
 }
 
 func (p *eventPrinter) listen(event agent.Event) {
@@ -57,15 +57,15 @@ func (p *eventPrinter) listen(event agent.Event) {
 		p.print(opening)
 		p.print(eventLine{Type: "status", Phase: "turn_start", Turn: p.turn})
 	case agent.StepStarted:
-		p.step, p.usage, p.spoilt = event.Step, nil, llm.Usage{}
+		p.step, p.usage, p.retried = event.Step, nil, llm.Usage{}
 		p.print(eventLine{Type: "status", Phase: "step_start", Turn: p.turn, Step: p.step})
 	case agent.Retried:
 		if usage := event.Retry.Usage; usage != nil {
-			p.spoilt = p.spoilt.Plus(*usage)
+			p.retried = p.retried.Plus(*usage)
 		}
 	case agent.Replied:
 		if usage := event.Reply.Usage; usage != nil {
-			p.usage = new(p.spoilt.Plus(*usage))
+			p.usage = new(p.retried.Plus(*usage))
 		}
 		for _, line := range []eventLine{{Type: "thinking", Text: event.Reply.Message.Reasoning}, {Type: "text", Text: event.Reply.Message.Text}} {
 			if line.Text != "" {

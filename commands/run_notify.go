@@ -25,13 +25,13 @@ const (
 	afterSignal = 2 * time.Second
 )
 
-// A delivery says how a notice or the --on-finish command fared.
+// A delivery says whether a notice or the --on-finish command succeeded.
 type delivery struct {
 	OK    bool    `json:"ok"`
 	Error *string `json:"error"`
 }
 
-// An ending is a run's outcome and those who are to hear of it. It comes from the raw
+// An ending is a run's outcome and where it is to be sent. It comes from the raw
 // command line, since the run may have ended at a bad flag or setting.
 type ending struct {
 	in      *invocation
@@ -64,11 +64,11 @@ func announceEnd(in *invocation, line commandLine, found report, err error) repo
 
 	var notified, finished *delivery
 	var both sync.WaitGroup
-	if end.isNews() {
-		both.Go(func() { notified = end.fared("the notice", notice.Send(ctx, end.notify, end.notice())) })
+	if end.wantsNotice() {
+		both.Go(func() { notified = end.deliveryOf("the notice", notice.Send(ctx, end.notify, end.notice())) })
 	}
 	if command != "" {
-		finished = end.fared("--on-finish", end.runCommand(ctx, command))
+		finished = end.deliveryOf("--on-finish", end.runCommand(ctx, command))
 	}
 	both.Wait()
 	end.run.Notice, end.run.OnFinish = notified, finished
@@ -99,7 +99,7 @@ func (e ending) replayed() bool {
 	return joint != nil && joint.Replaying
 }
 
-func (e ending) isNews() bool {
+func (e ending) wantsNotice() bool {
 	switch {
 	case e.notify.URL == "":
 		return false
@@ -162,7 +162,7 @@ func (e ending) runCommand(ctx context.Context, command string) error {
 	return err
 }
 
-func (e ending) fared(what string, err error) *delivery {
+func (e ending) deliveryOf(what string, err error) *delivery {
 	if err == nil {
 		return &delivery{OK: true}
 	}

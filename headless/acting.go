@@ -8,12 +8,12 @@ import (
 	"dshkit/core/llm"
 )
 
-// floor lets one agent of a run act at a time. An agent leaves it only to wait: for
+// actingLock lets one agent of a run act at a time. An agent releases it only to wait: for
 // the model, for its subagents and, if nothing works out each call's effect, for a command.
 //
-// Under a Tap the agents take turns in a fixed order, whichever reply comes first.
+// Under a Tap the agents get it in a fixed order, whichever reply comes first.
 // So the same replies give the same calls in the same order, recorded or replayed.
-type floor struct {
+type actingLock struct {
 	fixedOrder bool
 	held       ticket // by whoever is acting
 
@@ -21,58 +21,58 @@ type floor struct {
 	last chan struct{} // the done of the newest ticket
 }
 
-// ticket is a place in the queue for the floor.
+// ticket is a place in the queue for the lock.
 type ticket struct{ due, done chan struct{} }
 
-// newFloor returns a floor that the caller holds.
-func newFloor(fixedOrder bool) *floor {
-	f := &floor{fixedOrder: fixedOrder}
-	f.held = f.queue()
-	return f
+// newActingLock returns a lock that the caller holds.
+func newActingLock(fixedOrder bool) *actingLock {
+	l := &actingLock{fixedOrder: fixedOrder}
+	l.held = l.queue()
+	return l
 }
 
-func (f *floor) queue() ticket {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	next := ticket{due: f.last, done: make(chan struct{})}
-	f.last = next.done
+func (l *actingLock) queue() ticket {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := ticket{due: l.last, done: make(chan struct{})}
+	l.last = next.done
 	return next
 }
 
-func (f *floor) take(t ticket) {
+func (l *actingLock) acquire(t ticket) {
 	<-t.due
-	f.held = t
+	l.held = t
 }
 
-func (f *floor) leave() { close(f.held.done) }
+func (l *actingLock) release() { close(l.held.done) }
 
-// stepAside leaves the floor until the function that it returns is called.
-func (f *floor) stepAside() (comeBack func()) {
-	place := f.queue
-	if f.fixedOrder {
-		reserved := f.queue()
+// yield releases the lock until the function that it returns is called.
+func (l *actingLock) yield() (reacquire func()) {
+	place := l.queue
+	if l.fixedOrder {
+		reserved := l.queue()
 		place = func() ticket { return reserved }
 	}
-	f.leave()
-	return func() { f.take(place()) }
+	l.release()
+	return func() { l.acquire(place()) }
 }
 
-// model is the task's model under its Tap. Each request gives the others one turn, whoever answers it.
-func (f *floor) model(task agent.Task, live llm.Model) llm.Model {
-	waited := false
+// model is the task's model under its Tap. Each request yields exactly once, whoever answers it.
+func (l *actingLock) model(task agent.Task, live llm.Model) llm.Model {
+	yielded := false
 	var model llm.Model = llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
-		waited = true
-		defer f.stepAside()()
+		yielded = true
+		defer l.yield()()
 		return live.Complete(ctx, request)
 	})
 	if task.Tap != nil {
 		model = task.Tap.Model(task.Lane, model)
 	}
 	return llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
-		waited = false
+		yielded = false
 		reply, err := model.Complete(ctx, request)
-		if !waited {
-			f.stepAside()()
+		if !yielded {
+			l.yield()()
 		}
 		return reply, err
 	})

@@ -29,7 +29,7 @@ const (
 // compactor keeps a conversation within the model's window.
 type compactor struct {
 	task    agent.Task
-	floor   *floor
+	acting  *actingLock
 	history *[]llm.Message // the loop's
 	opening []llm.Message  // of this turn
 	carried []llm.Message  // what the checkpoint repeats word for word
@@ -77,7 +77,7 @@ func (c *compactor) complete(ctx context.Context, model llm.Model, request llm.R
 func (c *compactor) replay(compaction agent.Compaction) {
 	for _, waited := range []bool{compaction.Overflowed, !compaction.Shorten} {
 		if waited {
-			c.floor.stepAside()()
+			c.acting.yield()()
 		}
 	}
 	c.apply(compaction)
@@ -166,9 +166,9 @@ func (c *compactor) summarise(ctx context.Context, request llm.Request, keep int
 	from, to := compaction.Span(*c.history)
 	span := (*c.history)[from:to]
 	request.Messages = append(slices.Clip((*c.history)[:to]), llm.Message{Role: llm.User, Source: agent.FromCompaction, Text: summaryRequest})
-	comeBack := c.floor.stepAside()
+	reacquire := c.acting.yield()
 	reply, err := meteredModel(c.task).Complete(ctx, request)
-	comeBack()
+	reacquire()
 	compaction.Usage = reply.Usage
 	summary := strings.TrimSpace(reply.Message.Text)
 	checkpoint, _ := c.checkpoint(summary, span)

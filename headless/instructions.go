@@ -99,7 +99,7 @@ func (in *instructions) read(fsys fs.FS, name string) string {
 	return strings.TrimSpace(core.DecodeText(data))
 }
 
-// give fits the files into the budget, nearest first, and frames those that are news to the model.
+// give fits the files into the budget, nearest first, and frames those that the model does not have yet.
 func (in *instructions) give(found []instructionFile) []llm.Message {
 	var messages []llm.Message
 	room := instructionBudget

@@ -18,7 +18,7 @@ type loop struct {
 	instructions *instructions
 	repeats      repeatGuard
 	compactor    compactor
-	examiner     *examiner
+	verifier     *verifier
 
 	final   *agent.Output // of a call that ends the turn
 	step    int
@@ -34,7 +34,7 @@ func newLoop(member *member, task agent.Task, model llm.Model, tools agent.Toolb
 		history: slices.Clone(task.History),
 		pending: opening(task, append(instructions.atStart(), member.skills.opening(task)...)),
 	}
-	l.compactor = compactor{task: task, floor: member.floor, history: &l.history}
+	l.compactor = compactor{task: task, acting: member.actingLock, history: &l.history}
 	return l
 }
 
@@ -55,7 +55,7 @@ func (l *loop) run(ctx context.Context) (answer string, err error) {
 		}
 		if err == nil && len(reply.Message.Calls) == 0 {
 			var feedback []llm.Message
-			if feedback, err = l.examiner.stopped(ctx, reply.Message.Text); feedback != nil {
+			if feedback, err = l.verifier.stopped(ctx, reply.Message.Text); feedback != nil {
 				l.pending = append(l.pending, feedback...)
 				continue
 			}

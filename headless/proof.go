@@ -14,8 +14,8 @@ import (
 	"dshkit/headless/tools"
 )
 
-// examiner holds a run to its Proof. With an empty one it passes everything.
-type examiner struct {
+// verifier checks that a run meets its Proof. With an empty one it passes everything.
+type verifier struct {
 	agent.Proof
 	task      agent.Task
 	check     agent.Checker
@@ -25,19 +25,19 @@ type examiner struct {
 	stops     int
 }
 
-// An objection is why a run is not done: as its ending, and as the model is told.
-type objection struct {
-	ending   *core.Error
+// An unmetTerm is why a run is not done: as its error, and as the model is told.
+type unmetTerm struct {
+	failure  *core.Error
 	feedback string
 }
 
-func newExaminer(task agent.Task, box *tools.Box, result *agent.Result) *examiner {
-	e := &examiner{Proof: task.Spec.Proof, task: task, protector: &protector{task: task}, result: result}
-	e.check = liveChecker(task, box, e.protector)
+func newVerifier(task agent.Task, box *tools.Box, result *agent.Result) *verifier {
+	v := &verifier{Proof: task.Spec.Proof, task: task, protector: &protector{task: task}, result: result}
+	v.check = liveChecker(task, box, v.protector)
 	if tap, ok := task.Tap.(agent.CheckTap); ok {
-		e.check = tap.Checker(e.check)
+		v.check = tap.Checker(v.check)
 	}
-	return e
+	return v
 }
 
 func liveChecker(task agent.Task, box *tools.Box, protected *protector) agent.Checker {
@@ -59,142 +59,142 @@ func liveChecker(task agent.Task, box *tools.Box, protected *protector) agent.Ch
 
 // begin does all that can be done before a request is paid for. It returns what
 // the model must know beforehand, and whether there is work for it.
-func (e *examiner) begin(ctx context.Context) (briefing []llm.Message, work bool, err error) {
+func (v *verifier) begin(ctx context.Context) (briefing []llm.Message, work bool, err error) {
 	var terms []string
-	if e.Schema != "" {
-		if e.schema, err = parseSchema(e.Schema); err != nil {
+	if v.Schema != "" {
+		if v.schema, err = parseSchema(v.Schema); err != nil {
 			return nil, false, err
 		}
-		terms = append(terms, "Your final answer must be one JSON value and nothing else, valid under this JSON Schema:\n"+e.Schema)
+		terms = append(terms, "Your final answer must be one JSON value and nothing else, valid under this JSON Schema:\n"+v.Schema)
 	}
-	if err := e.refuseUnrestored(ctx); err != nil {
+	if err := v.refuseUnrestored(ctx); err != nil {
 		return nil, false, err
 	}
-	if e.Verify != "" {
-		found, err := e.tryFirst(ctx)
-		if err != nil || e.IfFailing && !found.IsError {
+	if v.Verify != "" {
+		found, err := v.tryFirst(ctx)
+		if err != nil || v.IfFailing && !found.IsError {
 			return nil, false, err
 		}
 		state := "It passes now."
 		if found.IsError {
 			state = "It fails now:\n" + found.Text
 		}
-		terms = append(terms, fmt.Sprintf("When you stop, background jobs are ended and this check is run. It must pass:\n%s\n%s", e.Verify, state))
+		terms = append(terms, fmt.Sprintf("When you stop, background jobs are ended and this check is run. It must pass:\n%s\n%s", v.Verify, state))
 	}
-	if e.task.Grant.NoKey != nil {
-		return nil, false, e.task.Grant.NoKey
+	if v.task.Grant.NoKey != nil {
+		return nil, false, v.task.Grant.NoKey
 	}
-	e.forgetVerdict()
-	if len(e.Protect) > 0 {
-		changedEarlier, err := e.examineProtected(ctx)
+	v.forgetVerdict()
+	if len(v.Protect) > 0 {
+		changedEarlier, err := v.checkProtected(ctx)
 		if err != nil {
 			return nil, false, err
 		}
-		for _, o := range changedEarlier {
-			terms = append(terms, o.feedback)
+		for _, term := range changedEarlier {
+			terms = append(terms, term.feedback)
 		}
-		terms = append(terms, "The run fails if you change, add, rename or delete a file that matches: "+strings.Join(e.Protect, ", "))
+		terms = append(terms, "The run fails if you change, add, rename or delete a file that matches: "+strings.Join(v.Protect, ", "))
 	}
 	return proofMessage(terms), true, nil
 }
 
 // refuseUnrestored keeps --if-failing from trusting a check that passes because an earlier run changed the tests.
-func (e *examiner) refuseUnrestored(ctx context.Context) error {
-	if !e.IfFailing || len(e.Protect) == 0 || len(e.task.Baselines) == 0 {
+func (v *verifier) refuseUnrestored(ctx context.Context) error {
+	if !v.IfFailing || len(v.Protect) == 0 || len(v.task.Baselines) == 0 {
 		return nil
 	}
-	originals, now, err := (&protector{task: e.task}).originals(ctx)
+	originals, now, err := (&protector{task: v.task}).originals(ctx)
 	if changed := originals.changedIn(now); len(changed) > 0 {
 		return core.Errorf(core.Protected, "an earlier run left protected files changed: %s", someOf(changed)).WithHint("put them back, as with `dshkit review undo`")
 	}
 	return err
 }
 
-func (e *examiner) tryFirst(ctx context.Context) (agent.Finding, error) {
-	e.result.Verify = &change.Verify{Command: e.task.Redactor().Text(e.Verify)}
-	found, err := e.verify(ctx)
+func (v *verifier) tryFirst(ctx context.Context) (agent.Finding, error) {
+	v.result.Verify = &change.Verify{Command: v.task.Redactor().Text(v.Verify)}
+	found, err := v.verify(ctx)
 	if found.Code == agent.CannotStart {
-		said := strings.Join(strings.Fields(strings.Replace(e.result.Verify.Output, "[stderr]", "", 1)), " ")
+		said := strings.Join(strings.Fields(strings.Replace(v.result.Verify.Output, "[stderr]", "", 1)), " ")
 		err = core.Errorf(core.Usage, "the check cannot start: %.500s", core.OneLine(said)).
 			WithHint("mend the --verify command; it runs in the workspace, inside the sandbox")
 	}
 	return found, err
 }
 
-func (e *examiner) verify(ctx context.Context) (agent.Finding, error) {
-	e.task.Emit(agent.VerifyStarted{Command: e.Verify})
-	found, err := e.check(ctx, agent.Verify)
+func (v *verifier) verify(ctx context.Context) (agent.Finding, error) {
+	v.task.Emit(agent.VerifyStarted{Command: v.Verify})
+	found, err := v.check(ctx, agent.Verify)
 	if err != nil {
 		return found, err
 	}
-	e.task.Emit(agent.VerifyFinished{Finding: found})
-	deny(e.task, string(agent.Verify), found.Denied)
-	told := e.result.Verify
+	v.task.Emit(agent.VerifyFinished{Finding: found})
+	deny(v.task, string(agent.Verify), found.Denied)
+	told := v.result.Verify
 	told.Runs++
-	told.Passed, told.ExitCode, told.Output = new(!found.IsError), found.ExitCode, e.task.Redactor().Text(found.Text)
+	told.Passed, told.ExitCode, told.Output = new(!found.IsError), found.ExitCode, v.task.Redactor().Text(found.Text)
 	return found, nil
 }
 
 // forgetVerdict is for when the model goes to work on the files that were checked.
-func (e *examiner) forgetVerdict() {
-	if e.result.Verify != nil {
-		e.result.Verify.Passed = nil
+func (v *verifier) forgetVerdict() {
+	if v.result.Verify != nil {
+		v.result.Verify.Passed = nil
 	}
 }
 
 // stopped judges the work when the model stops. It returns the feedback with which the model goes on, if it is to.
-func (e *examiner) stopped(ctx context.Context, answer string) ([]llm.Message, error) {
-	objections, err := e.examineFiles(ctx)
+func (v *verifier) stopped(ctx context.Context, answer string) ([]llm.Message, error) {
+	unmet, err := v.checkFiles(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if objections = append(objections, e.examineAnswer(answer)...); len(objections) == 0 {
+	if unmet = append(unmet, v.checkAnswer(answer)...); len(unmet) == 0 {
 		return nil, nil
 	}
-	e.result.Output = nil
-	if e.stops++; e.stops >= e.Attempts {
-		return nil, objections[0].ending
+	v.result.Output = nil
+	if v.stops++; v.stops >= v.Attempts {
+		return nil, unmet[0].failure
 	}
-	e.forgetVerdict()
+	v.forgetVerdict()
 	var feedback []string
-	for _, o := range objections {
-		feedback = append(feedback, o.feedback)
+	for _, term := range unmet {
+		feedback = append(feedback, term.feedback)
 	}
-	return proofMessage(append(feedback, fmt.Sprintf("Put this right, then give your whole answer again. Attempts left: %d.", e.Attempts-e.stops))), nil
+	return proofMessage(append(feedback, fmt.Sprintf("Put this right, then give your whole answer again. Attempts left: %d.", v.Attempts-v.stops))), nil
 }
 
-// examineFiles looks at the protected files on both sides of the command: it
+// checkFiles looks at the protected files on both sides of the command: it
 // proves nothing if they have changed, and it runs the model's code, which may change them.
-func (e *examiner) examineFiles(ctx context.Context) ([]objection, error) {
-	objections, err := e.examineProtected(ctx)
-	if err != nil || len(objections) > 0 || e.Verify == "" {
-		return objections, err
+func (v *verifier) checkFiles(ctx context.Context) ([]unmetTerm, error) {
+	unmet, err := v.checkProtected(ctx)
+	if err != nil || len(unmet) > 0 || v.Verify == "" {
+		return unmet, err
 	}
-	found, err := e.verify(ctx)
+	found, err := v.verify(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if objections, err = e.examineProtected(ctx); found.IsError {
-		objections = append(objections, objection{
-			ending: core.Errorf(core.VerifyFailed, "the check still fails after %s: %s", core.Counted(e.stops+1, "attempt"), e.result.Verify.Command).
+	if unmet, err = v.checkProtected(ctx); found.IsError {
+		unmet = append(unmet, unmetTerm{
+			failure: core.Errorf(core.VerifyFailed, "the check still fails after %s: %s", core.Counted(v.stops+1, "attempt"), v.result.Verify.Command).
 				WithHint("its output is verify.output in --json; raise --verify-retries"),
-			feedback: fmt.Sprintf("The check failed:\n%s\n%s", e.Verify, found.Text),
+			feedback: fmt.Sprintf("The check failed:\n%s\n%s", v.Verify, found.Text),
 		})
 	}
-	return objections, err
+	return unmet, err
 }
 
-func (e *examiner) examineProtected(ctx context.Context) ([]objection, error) {
-	if len(e.Protect) == 0 {
+func (v *verifier) checkProtected(ctx context.Context) ([]unmetTerm, error) {
+	if len(v.Protect) == 0 {
 		return nil, nil
 	}
-	found, err := e.check(ctx, agent.Protect)
+	found, err := v.check(ctx, agent.Protect)
 	if err != nil || !found.IsError {
 		return nil, err
 	}
 	named := someOf(strings.Split(found.Text, "\n"))
-	return []objection{{
-		ending:   core.Errorf(core.Protected, "the run changed protected files: %s", named).WithHint("see the change with `dshkit review`, and undo or reject it"),
+	return []unmetTerm{{
+		failure:  core.Errorf(core.Protected, "the run changed protected files: %s", named).WithHint("see the change with `dshkit review`, and undo or reject it"),
 		feedback: "These protected files must be put back exactly as they were: " + named,
 	}}, nil
 }
@@ -207,17 +207,17 @@ func someOf(files []string) string {
 	return strings.Join(files, ", ")
 }
 
-func (e *examiner) examineAnswer(answer string) []objection {
-	if e.schema == nil {
+func (v *verifier) checkAnswer(answer string) []unmetTerm {
+	if v.schema == nil {
 		return nil
 	}
 	var err error
-	if e.result.Output, err = e.schema.output(answer); err == nil {
+	if v.result.Output, err = v.schema.output(answer); err == nil {
 		return nil
 	}
-	fault := fmt.Sprintf("%.2000s", e.task.Redactor().Text(err.Error()))
-	return []objection{{
-		ending:   core.Errorf(core.SchemaMismatch, "the answer does not fit the schema: %s", fault).WithHint("describe the fields in the schema, or raise --verify-retries"),
+	fault := fmt.Sprintf("%.2000s", v.task.Redactor().Text(err.Error()))
+	return []unmetTerm{{
+		failure:  core.Errorf(core.SchemaMismatch, "the answer does not fit the schema: %s", fault).WithHint("describe the fields in the schema, or raise --verify-retries"),
 		feedback: "Your answer must be JSON alone, and does not fit the schema: " + fault,
 	}}
 }

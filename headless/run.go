@@ -40,17 +40,17 @@ func (m *member) work(ctx context.Context, task agent.Task) (agent.Result, error
 	tools = lazy.Hiding(tools)
 	model = countingFailures(model, result)
 
-	examiner, answer := newExaminer(task, builtIn.Box, result), ""
-	briefing, work, err := examiner.begin(ctx)
+	verifier, answer := newVerifier(task, builtIn.Box, result), ""
+	briefing, work, err := verifier.begin(ctx)
 	if work {
 		task.Emit(agent.TurnStarted{Session: task.Session.ID, Turn: task.Session.Turns + 1})
 		loop := newLoop(m, task, model, tools)
-		loop.examiner, loop.pending = examiner, append(loop.pending, briefing...)
+		loop.verifier, loop.pending = verifier, append(loop.pending, briefing...)
 		answer, err = loop.run(ctx)
 	}
 	takenBack, closeErr := builtIn.Close()
 	deny(task, "bash", takenBack)
-	closeErr = errors.Join(closeErr, examiner.protector.finish(context.WithoutCancel(ctx)))
+	closeErr = errors.Join(closeErr, verifier.protector.finish(context.WithoutCancel(ctx)))
 	if err = task.AlsoFailed(err, closeErr); err == nil {
 		result.Answer = &answer
 	}

@@ -59,7 +59,7 @@ func (all skills) forModel() skills {
 	return slices.DeleteFunc(slices.Clone(all), func(s skill) bool { return s.UserOnly })
 }
 
-// opening returns the catalogue, if it is news to the model, and the skills that the user asked for.
+// opening returns the catalogue, if the model does not have it yet, and the skills that the user asked for.
 func (all skills) opening(task agent.Task) (messages []llm.Message) {
 	const noneLeft = "There are no skills any more."
 	if catalogue := cmp.Or(all.catalogue(), noneLeft); catalogue != cmp.Or(lastFrom(agent.FromSkillCatalog, task.History), noneLeft) {

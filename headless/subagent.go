@@ -40,10 +40,10 @@ func (l *loop) delegate(ctx context.Context, calls []llm.ToolCall) map[int]*chil
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var hearing sync.Mutex // retries are told from off the floor
+	var emitting sync.Mutex // retries are emitted without the acting lock
 	l.member.each(len(children), func(i int) {
 		c := children[i]
-		c.output, c.stop = l.runChild(ctx, c, &hearing)
+		c.output, c.stop = l.runChild(ctx, c, &emitting)
 		// The others meet a limit at their next request. What they have in flight is paid for, and is kept.
 		if c.stop != nil && agent.StatusOf(c.stop) != agent.Limited {
 			cancel(c.stop)
@@ -69,7 +69,7 @@ func (l *loop) mayDelegate(ctx context.Context, call llm.ToolCall) bool {
 	return err == nil && !verdict.IsError
 }
 
-func (l *loop) runChild(ctx context.Context, c *child, hearing *sync.Mutex) (agent.Output, error) {
+func (l *loop) runChild(ctx context.Context, c *child, emitting *sync.Mutex) (agent.Output, error) {
 	if ctx.Err() != nil {
 		return agent.Output{}, context.Cause(ctx)
 	}
@@ -80,8 +80,8 @@ func (l *loop) runChild(ctx context.Context, c *child, hearing *sync.Mutex) (age
 		default:
 			event = agent.Delegated{Lane: c.Lane, Event: event}
 		}
-		hearing.Lock()
-		defer hearing.Unlock()
+		emitting.Lock()
+		defer emitting.Unlock()
 		l.task.Emit(event)
 	}
 	m := &member{team: l.member.team, depth: l.member.depth + 1, box: l.member.box.Child(c.Lane)}

@@ -18,15 +18,15 @@ const (
 	maxAtOnce = 8 // agents at work in one run; one that waits for its children is not
 )
 
-// team is what the agents of one run share. Its floor guards the rest.
+// team is what the agents of one run share. Its lock guards the rest.
 type team struct {
-	*floor
+	*actingLock
 	stepsLeft int
 	working   int
 }
 
 func newTeam(task agent.Task) *team {
-	return &team{floor: newFloor(task.Tap != nil), stepsLeft: task.Spec.Limits.MaxSteps, working: 1}
+	return &team{actingLock: newActingLock(task.Tap != nil), stepsLeft: task.Spec.Limits.MaxSteps, working: 1}
 }
 
 func (t *team) takeStep() bool {
@@ -34,7 +34,7 @@ func (t *team) takeStep() bool {
 	return t.stepsLeft >= 0
 }
 
-// each calls do for every number below count, in parallel as far as there is room, and always on the floor.
+// each calls do for every number below count, in parallel as far as there is room, and always with the lock held.
 // The caller works too, so that a deep tree cannot wait for itself.
 func (t *team) each(count int, do func(int)) {
 	next, helping, allDone := 0, 0, make(chan struct{})
@@ -50,20 +50,20 @@ func (t *team) each(count int, do func(int)) {
 		place := t.queue()
 		helping, t.working = helping+1, t.working+1
 		go func() {
-			t.take(place)
+			t.acquire(place)
 			work()
 			if helping--; helping == 0 && callerWaits {
-				close(allDone) // the floor passes to the caller
+				close(allDone) // the lock passes to the caller
 				return
 			}
 			t.working--
-			t.leave()
+			t.release()
 		}()
 	}
 	work()
 	if callerWaits = helping > 0; callerWaits {
 		t.working--
-		t.leave()
+		t.release()
 		<-allDone
 	}
 }
@@ -107,7 +107,7 @@ func (t toolbox) Call(ctx context.Context, call llm.ToolCall) (agent.Output, err
 		return t.member.check(call), nil
 	}
 	if t.overlap && (call.Name == "bash" || call.Name == "job_output") {
-		defer t.member.stepAside()()
+		defer t.member.yield()()
 	}
 	return t.Box.Call(ctx, call)
 }

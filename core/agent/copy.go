@@ -39,7 +39,7 @@ func (t Task) Redirect(path string) string {
 	return t.Copy.Redirect(path)
 }
 
-// OwnFiles are the Outputs, and their likenesses in the private copy.
+// OwnFiles are the Outputs, and their counterparts in the private copy.
 func (t Task) OwnFiles() []string {
 	own := slices.Clone(t.Outputs)
 	for _, output := range t.Outputs {

@@ -30,7 +30,7 @@ func Held(earlier *change.Stored, next Runner) Runner {
 		defer removeCopy(task)
 
 		task.Held = true
-		result, err := TrackedFor(task.Root, goingOnFrom(earlier, next))(ctx, task)
+		result, err := trackedFor(task.Root, goingOnFrom(earlier, next))(ctx, task)
 		if result.Change != nil {
 			checkHeld(store, result.Change.ID, task)
 		}
@@ -52,7 +52,7 @@ func checkHeld(store *change.Store, id string, task Task) {
 	edits, _ := held.Edits() // accepting reports damage
 	for _, edit := range edits {
 		switch {
-		case edit.Omitted == change.TooLarge, edit.Omitted == change.Unreadable:
+		case edit.Omitted == change.Unreadable:
 			task.Emit(Warned{Message: fmt.Sprintf("%s cannot be accepted (%s); `dshkit review %s` says where it is kept", edit.Path, edit.Omitted, id)})
 		case edit.After != nil && bytes.Contains(edit.After.Data, []byte(task.Copy.Root)):
 			task.Emit(Warned{Message: edit.Path + " names the private copy, which is removed when the run ends"})
@@ -67,7 +67,7 @@ func goingOnFrom(earlier *change.Stored, next Runner) Runner {
 	return func(ctx context.Context, task Task) (result Result, err error) {
 		result.Model = task.Spec.Model
 		if err = task.Changes.Restore(ctx, earlier); err == nil {
-			_, err = task.Changes.Step(ctx) // lest it count as the first call's
+			_, err = task.Changes.Step(ctx) // so that it does not count as the first call's
 		}
 		if err == nil {
 			result, err = next(ctx, task)

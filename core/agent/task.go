@@ -28,7 +28,7 @@ type Task struct {
 	Grant Grant
 
 	Root string // the workspace as it is logged
-	Dir  string // where tools work: Root, a private copy of it, or its likeness in a worktree
+	Dir  string // where tools work: Root, a private copy of it, or its counterpart in a worktree
 	Temp string // the run's private temporary folder, made on first use and removed at the end
 
 	Original string    // the root of the project that Dir stands in for; empty if Dir is Root
@@ -106,8 +106,9 @@ type Grant struct {
 
 // Session places a run in its log. It is zero when no log is kept.
 type Session struct {
-	ID    string
-	Turns int // how many turns came before this one
+	ID     string
+	Folder string // that holds the log
+	Turns  int    // how many turns came before this one
 }
 
 // CacheDir is the build cache that this project's tools may write.

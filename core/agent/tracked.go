@@ -8,10 +8,10 @@ import (
 )
 
 // Tracked gives a run its Changes, and stores what it changed however it ends.
-func Tracked(next Runner) Runner { return TrackedFor("", next) }
+func Tracked(next Runner) Runner { return trackedFor("", next) }
 
-// TrackedFor is Tracked for a run in a private copy of workspace, whose change is then a held one.
-func TrackedFor(workspace string, next Runner) Runner {
+// trackedFor is Tracked for a run in a private copy of workspace, whose change is then a held one.
+func trackedFor(workspace string, next Runner) Runner {
 	return func(ctx context.Context, task Task) (Result, error) {
 		var origin change.Origin
 		if task.Session.ID != "" {

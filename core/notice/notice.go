@@ -1,4 +1,4 @@
-// Package notice tells a chat group or a webhook how a run ended.
+// Package notice tells a chat group or a webhook how a run ended. Start at Send.
 package notice
 
 import (

@@ -24,9 +24,9 @@ func link(tasks []*Task) error {
 			task.Needs = append(task.Needs, byID[need.Value])
 		}
 	}
-	sound := map[*Task]bool{}
+	acyclic := map[*Task]bool{}
 	for _, task := range tasks {
-		if err := refuseCycle(task, nil, sound); err != nil {
+		if err := refuseCycle(task, nil, acyclic); err != nil {
 			return err
 		}
 		if err := task.checkPlaceholders(byID); err != nil {
@@ -36,8 +36,8 @@ func link(tasks []*Task) error {
 	return nil
 }
 
-func refuseCycle(task *Task, path []string, sound map[*Task]bool) error {
-	if sound[task] {
+func refuseCycle(task *Task, path []string, acyclic map[*Task]bool) error {
+	if acyclic[task] {
 		return nil
 	}
 	if at := slices.Index(path, task.ID); at >= 0 {
@@ -46,11 +46,11 @@ func refuseCycle(task *Task, path []string, sound map[*Task]bool) error {
 	}
 	path = append(path, task.ID)
 	for _, need := range task.Needs {
-		if err := refuseCycle(need, path, sound); err != nil {
+		if err := refuseCycle(need, path, acyclic); err != nil {
 			return err
 		}
 	}
-	sound[task] = true
+	acyclic[task] = true
 	return nil
 }
 

@@ -66,7 +66,7 @@ func (s *schedule) inputsOf(ctx context.Context, task *Task) string {
 func (s *schedule) attempts(ctx context.Context, task *Task, outcome *Outcome) (err error) {
 	for retry := 0; ; retry++ {
 		outcome.Result, err = s.Attempt(ctx, task)
-		if err == nil || retry == task.Retries || ctx.Err() != nil || !canPass(core.AsError(err)) {
+		if err == nil || retry == task.Retries || ctx.Err() != nil || !isTransient(core.AsError(err)) {
 			return err
 		}
 		s.Retrying(task, core.AsError(err), retry+1)
@@ -79,8 +79,8 @@ func (s *schedule) attempts(ctx context.Context, task *Task, outcome *Outcome) (
 	}
 }
 
-// canPass reports whether the same task may end differently when it is tried again.
-func canPass(failure *core.Error) bool {
+// isTransient reports whether the same task may end differently when it is tried again.
+func isTransient(failure *core.Error) bool {
 	switch failure.Code {
 	case core.RateLimit, core.Server, core.Transport, core.Timeout, core.Locked, core.Loop, core.MCP, core.VerifyFailed, core.SchemaMismatch:
 		return true

@@ -1,4 +1,5 @@
-// Package mcp gives an agent the tools of MCP servers, under dsh's names.
+// Package mcp gives an agent the tools of MCP servers, under dsh's names. Config reads
+// their settings, Box calls them, and Lazy hides a long list of tools until they are asked for.
 package mcp
 
 import (

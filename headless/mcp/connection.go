@@ -17,7 +17,7 @@ import (
 
 const maxTools = 10_000
 
-// connection is the line to one server.
+// connection is to one server.
 type connection struct {
 	server  agent.Server
 	program *program // nil over HTTP
@@ -102,7 +102,7 @@ func (c *connection) close() {
 	if session := c.session; session != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), grace)
 		defer cancel()
-		_, _ = await(ctx, func() (struct{}, error) { return struct{}{}, session.Close() }) // a farewell that fails loses nothing
+		_, _ = await(ctx, func() (struct{}, error) { return struct{}{}, session.Close() }) // the run needs nothing more of the server
 	}
 	c.program, c.session, c.tools = nil, nil, nil
 }

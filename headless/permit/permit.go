@@ -1,4 +1,4 @@
-// Package permit decides which tools a run may use, and which shell commands.
+// Package permit decides which tools a run may use, and which shell commands. Start at Rules.
 package permit
 
 import (

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,29 +119,4 @@ func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return strings.TrimSpace(strings.ToValidUTF8(string(t.kept), ""))
-}
-
-func remote(server agent.Server) sdk.Transport {
-	client := &http.Client{Transport: withHeaders(server.Headers), CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if first := via[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme || len(via) > 3 {
-			return fmt.Errorf("it redirects to %s://%s, which is not followed", next.URL.Scheme, next.URL.Host)
-		}
-		return nil
-	}}
-	return &sdk.StreamableClientTransport{Endpoint: server.URL, HTTPClient: client, DisableStandaloneSSE: true, MaxEventSize: maxMessage}
-}
-
-// withHeaders is a transport that adds them to each request, and bounds each answer.
-type withHeaders map[string]string
-
-func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	for name, value := range h {
-		request.Header.Set(name, value)
-	}
-	response, err := http.DefaultTransport.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
-	}
-	return response, err
 }
