@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"syscall"
 )
 
@@ -118,6 +119,11 @@ func AsError(err error) *Error {
 		classified = *coded
 	} else if errors.Is(err, context.Canceled) {
 		classified.Code, classified.Signal = Interrupted, syscall.SIGINT
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		classified.Code, classified.Hint = IO, "the disk is full: free some space, and try again"
+	} else if classified.Code == IO && classified.Hint == "" && errors.Is(err, fs.ErrPermission) {
+		classified.Hint = "check who owns that path, and its mode"
 	}
 	classified.Message = err.Error()
 	return &classified

@@ -45,13 +45,22 @@ func OneLine(name string) string {
 // Columns is how much of a terminal's line text takes up.
 func Columns(text string) (columns int) {
 	for _, r := range text {
-		if columns++; r >= utf8.RuneSelf {
-			if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-				columns++
-			}
-		}
+		columns += runeColumns(r)
 	}
 	return columns
+}
+
+func runeColumns(r rune) int {
+	if r < utf8.RuneSelf {
+		return 1
+	}
+	if unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) { // accents and joiners
+		return 0
+	}
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
 }
 
 // Counted gives "1 step" or "12,345 steps".

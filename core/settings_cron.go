@@ -29,7 +29,7 @@ type NotifySettings struct {
 
 func budgetSetting() Setting {
 	return Setting{
-		Name: "budget", Placeholder: "AMOUNT/TIME", Help: "stop when this project's runs have cost this much, such as 60CNY/30d",
+		Name: "budget", Placeholder: "AMOUNT/DURATION", Help: "stop when this project's runs have cost this much, such as 60CNY/30d",
 		assign: func(s *Settings, v string) error { return allowance(&s.Budget, v) },
 		project: func(current, proposed *Settings) bool {
 			was, next := current.Budget, proposed.Budget
@@ -64,12 +64,12 @@ func notifySettings() []Setting {
 		},
 	}, {
 		Name: "notify-on", Placeholder: "WHEN", Default: "always", Help: "notify on failure, on change (or failure), or always", RunOnly: true,
-		assign: func(s *Settings, v string) error { return oneOf(&s.Notify.On, v, "failure", "change", "always") },
+		Choices: []string{"failure", "change", "always"},
+		assign:  func(s *Settings, v string) error { s.Notify.On = v; return nil },
 	}, {
 		Name: "notify-format", Placeholder: "NAME", Help: "feishu, lark, wecom, slack or json (default: told from the URL)", RunOnly: true,
-		assign: func(s *Settings, v string) error {
-			return oneOf(&s.Notify.Format, v, "feishu", "lark", "wecom", "slack", "json")
-		},
+		Choices: []string{"feishu", "lark", "wecom", "slack", "json"},
+		assign:  func(s *Settings, v string) error { s.Notify.Format = v; return nil },
 	}}
 }
 

@@ -101,8 +101,13 @@ func (l *settingLoader) ignore(ignored choice, deed string) {
 	l.warnings = append(l.warnings, fmt.Sprintf("%s: %s is ignored: a project's file cannot %s unless --config names that file", ignored.Source, ignored.Setting.Name, deed))
 }
 
-func (o Origin) assignTo(settings *Settings) error {
+func (o Origin) assignTo(settings *Settings) (err error) {
 	for _, value := range o.Values {
+		if o.Setting.Choices != nil {
+			if value, err = OneOf(value, o.Setting.Choices); err != nil {
+				return err
+			}
+		}
 		if err := o.Setting.assign(settings, value); err != nil {
 			return err
 		}

@@ -94,7 +94,7 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 		"timeout: 30":               "config.yaml:1: timeout must be a time with a unit",
 		"\nmax-steps: 0":            "config.yaml:2: max-steps must be more than zero",
 		"max-cost: 2":               "must be an amount with a currency",
-		"effort: medium":            "must be one of off, low, high, max",
+		"effort: medium":            "must be off, low, high or max",
 		"base-url: example.com":     "must be a URL",
 		"model: [a]":                "model must be a plain value",
 		"maxSteps: 1\nmax-steps: 2": "config.yaml:2: max-steps is set twice",
