@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"github.com/urfave/cli/v2"
+
+	"dshkit/core"
 )
 
 // commandLine is the arguments, sorted by kind. urfave/cli stops reading flags at
@@ -26,6 +28,7 @@ type option struct {
 	name     string // the flag's first name; empty if the command has no such flag
 	value    string
 	hasValue bool
+	leading  bool // it stands before the first operand
 }
 
 func splitArguments(root *command, args []string) commandLine {
@@ -40,6 +43,7 @@ func splitArguments(root *command, args []string) commandLine {
 		case looksLikeFlag(arg):
 			var next option
 			next, args = line.command.takeOption(arg, args)
+			next.leading = line.operands == nil
 			line.options = append(line.options, next)
 		case sub != nil && line.operands == nil:
 			line.command = sub
@@ -69,8 +73,11 @@ func looksLikeFlag(arg string) bool {
 func (c *command) takeOption(arg string, following []string) (option, []string) {
 	var taken option
 	taken.written, taken.value, taken.hasValue = strings.Cut(arg, "=")
+	if taken.hasValue || len(following) == 0 {
+		return taken, following
+	}
 	flags := c.reachableFlags()
-	if taken.hasValue || len(following) == 0 || !takesValue(findFlag(flags, taken.written)) {
+	if !takesValue(findFlag(flags, taken.written)) {
 		return taken, following
 	}
 	if next, _, _ := strings.Cut(following[0], "="); following[0] == "--" || findFlag(flags, next) != nil {
@@ -125,10 +132,17 @@ func (l commandLine) words() []string { return slices.Concat(l.operands, l.rest)
 
 // checkCommand refuses a word where a subcommand should stand.
 func (l commandLine) checkCommand() error {
-	if words := l.words(); len(words) > 0 && l.command.subcommands != nil && l.command.operands == "" {
-		return l.command.unknown("command", words[0], l.command.subcommandNames())
+	words := l.words()
+	if len(words) == 0 || l.command.subcommands == nil || l.command.operands != "" {
+		return nil
 	}
-	return nil
+	// In `dshkit --modle x run` the word is the value of a misspelt flag.
+	for _, given := range l.options {
+		if flags := l.command.reachableFlags(); given.leading && findFlag(flags, given.written) == nil {
+			return l.command.unknown("flag", given.written, flagNames(flags))
+		}
+	}
+	return l.command.unknown("command", words[0], l.command.subcommandNames())
 }
 
 // parseFlags checks the options and gives them their types.
@@ -136,13 +150,11 @@ func (l commandLine) parseFlags(ctx context.Context) (*cli.Context, error) {
 	flags := l.command.allFlags()
 	argv := []string{l.command.path}
 	for _, given := range l.options {
-		switch flag := findFlag(flags, given.written); {
-		case flag == nil:
-			return nil, l.command.unknown("flag", given.written, flagNames(flags))
-		case takesValue(flag) && given.value == "":
-			return nil, l.command.usageError("%s needs a value", given.written)
+		value, err := l.command.checkOption(flags, given)
+		if err != nil {
+			return nil, err
 		}
-		argv = append(argv, "--"+given.name+"="+cmp.Or(given.value, "true"))
+		argv = append(argv, "--"+given.name+"="+value)
 	}
 	var parsed *cli.Context
 	app := cli.App{
@@ -154,6 +166,23 @@ func (l commandLine) parseFlags(ctx context.Context) (*cli.Context, error) {
 	}
 	err := app.RunContext(ctx, argv)
 	return parsed, err
+}
+
+// checkOption returns the value that an option gives its flag.
+func (c *command) checkOption(flags []cli.Flag, given option) (string, error) {
+	switch flag := findFlag(flags, given.written); {
+	case flag == nil:
+		return "", c.unknown("flag", given.written, flagNames(flags))
+	case takesValue(flag) && given.value == "":
+		return "", c.usageError("%s needs a value", given.written)
+	case choicesOf(flag) != nil:
+		value, err := core.OneOf(given.value, choicesOf(flag))
+		if err != nil {
+			return "", c.usageError("%s %w", given.written, err)
+		}
+		return value, nil
+	}
+	return cmp.Or(given.value, "true"), nil
 }
 
 func flagNames(flags []cli.Flag) []string {

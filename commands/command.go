@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,57 +45,6 @@ type command struct {
 // A report is what a command found. It marshals as a JSON object, to which the frame adds "error".
 type report interface {
 	writeText(out *stream)
-}
-
-func sharedFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{Name: "json", Usage: "print one JSON object, also on failure"},
-		&cli.StringFlag{Name: "jq", Usage: "print what the jq filter `EXPR` makes of that object"},
-		&cli.BoolFlag{Name: "quiet", Aliases: []string{"q"}, Usage: "print no progress, warnings or hints"},
-		&cli.StringFlag{Name: "color", Usage: "use colour `WHEN`: auto, always or never", Value: "auto"},
-		&cli.StringFlag{Name: "C", Usage: "work in `DIR`; relative paths start there"},
-		&cli.StringFlag{Name: "config", Usage: "read settings from `FILE`, and trust it"},
-		&cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "print this help"},
-	}
-}
-
-func (c *command) settingFlags() []cli.Flag {
-	var flags []cli.Flag
-	for _, setting := range core.SettingTable() {
-		if !slices.Contains(c.settings, setting.Name) {
-			continue
-		}
-		flag := &settingFlag{placeholder: setting.Placeholder}
-		flag.Name, flag.Usage, flag.DefaultText, flag.Aliases = setting.Name, setting.Help, setting.Default, strings.Fields(setting.Short)
-		flag.KeepSpace = true
-		flags = append(flags, flag)
-	}
-	return flags
-}
-
-// A settingFlag only collects text. The settings table says what is valid.
-type settingFlag struct {
-	cli.StringSliceFlag
-	placeholder string
-}
-
-func (c *command) allFlags() []cli.Flag {
-	return slices.Concat(c.flags, c.settingFlags(), sharedFlags())
-}
-
-// allSettings is for a command that takes every setting that can be a flag, but for run's own.
-func allSettings() []string { return settingNames(false) }
-
-func runSettings() []string { return settingNames(true) }
-
-func settingNames(withRunOnly bool) []string {
-	var names []string
-	for _, setting := range core.SettingTable() {
-		if !setting.NoFlag && (withRunOnly || !setting.RunOnly) {
-			names = append(names, setting.Name)
-		}
-	}
-	return names
 }
 
 func (c *command) subcommand(name string) *command {

@@ -114,6 +114,14 @@ func TestControlCharactersReachPipesButNotLogs(t *testing.T) {
 	}
 }
 
+func TestPaddingCountsColumns(t *testing.T) {
+	var out bytes.Buffer
+	(&stream{to: &out}).printf("%-6s|%*s|%-3s|%2s|", "项目", 6, paint("项目", color.Bold), "e\u0301", "long")
+	if want := "项目  |  项目|e\u0301  |long|"; out.String() != want {
+		t.Errorf("got %q, want %q", &out, want)
+	}
+}
+
 func TestEscapingKeepsTheMeaningOfJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringOf(rapid.RuneFrom([]rune(`a"\中`), unicode.Cc, unicode.Bidi_Control)).Draw(t, "text")

@@ -51,16 +51,29 @@ func describeFlags(flags []cli.Flag) []helpEntry {
 			names = append(names, dashed(name))
 		}
 		slices.SortStableFunc(names, func(a, b string) int { return min(len(a), 3) - min(len(b), 3) }) // short ones first
-		entry := helpEntry{strings.Join(names, ", "), strings.ReplaceAll(described.GetUsage(), "`", "")}
+		entry := helpEntry{strings.Join(names, ", "), flagHelp(flag)}
 		if described.TakesValue() {
 			entry.Name += " " + placeholder(described)
-			if value := strings.Trim(described.GetDefaultText(), `"`); value != "" && value != "0" && value != "0s" {
+			if value := defaultText(described); value != "" {
 				entry.Help += " (default: " + value + ")"
 			}
 		}
 		entries = append(entries, entry)
 	}
 	return entries
+}
+
+func flagHelp(flag cli.Flag) string {
+	return strings.ReplaceAll(flag.(cli.DocGenerationFlag).GetUsage(), "`", "")
+}
+
+// defaultText is empty for a zero, and has 10m where Go prints 10m0s.
+func defaultText(flag cli.DocGenerationFlag) string {
+	text := strings.Trim(flag.GetDefaultText(), `"`)
+	if text == "0" || text == "0s" {
+		return ""
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
 }
 
 func placeholder(flag cli.DocGenerationFlag) string {
@@ -77,7 +90,7 @@ func (h helpReport) writeText(out *stream) {
 	out.printf("%s.\n\n%s\n  %s\n", h.Summary, paint("Usage", color.Bold), h.Usage)
 	if h.Description != "" {
 		for paragraph := range strings.SplitSeq(h.Description, "\n\n") {
-			out.printf("\n%s\n", wrap(paragraph, 0))
+			out.printf("\n%s\n", wrap(paragraph, 0, helpWidth))
 		}
 	}
 	if len(h.Examples) > 0 {
@@ -99,19 +112,6 @@ func writeEntries(out *stream, title string, entries []helpEntry) {
 	}
 	out.printf("\n%s\n", paint(title, color.Bold))
 	for _, entry := range entries {
-		out.printf("  %-*s  %s\n", width, paint(entry.Name, color.FgCyan), wrap(entry.Help, width+4))
+		out.printf("  %-*s  %s\n", width, paint(entry.Name, color.FgCyan), wrap(entry.Help, width+4, helpWidth))
 	}
-}
-
-// wrap fills lines that start at column indent; the first is there already.
-func wrap(text string, indent int) string {
-	var lines []string
-	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && indent+len(lines[last])+1+len(word) <= helpWidth {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
 }

@@ -100,9 +100,6 @@ func untilDone(ctx context.Context, read func() ([]byte, error)) ([]byte, error)
 
 // prepare applies the flags that every command has.
 func (in *invocation) prepare() (err error) {
-	if when := in.flags.String("color"); when != "auto" && when != "always" && when != "never" {
-		return in.command.usageError("--color must be auto, always or never, not %q", when)
-	}
 	if in.dir, err = workingDirectory(in.flags.String("C")); err != nil {
 		return err
 	}

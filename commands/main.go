@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"strings"
 
 	"dshkit/core"
 	"dshkit/headless/sandbox"
@@ -44,6 +45,7 @@ func execute(root *command, args []string, env core.Env) int {
 
 func newInvocation(ctx context.Context, env core.Env, line commandLine) *invocation {
 	when, _ := line.value("color")
+	when = strings.ToLower(when)
 	in := &invocation{
 		ctx: ctx, env: env, command: line.command, operands: line.operands, rest: line.rest, quiet: line.isOn("quiet"),
 		stdout: newStream(env.Stdout, when, env.Vars), stderr: newStream(env.Stderr, when, env.Vars),

@@ -20,6 +20,7 @@ import (
 type printer struct {
 	in               *invocation
 	json, jq, lines  bool
+	help             bool
 	filterExpression string
 	filter           *gojq.Code
 
@@ -28,14 +29,15 @@ type printer struct {
 }
 
 func newPrinter(in *invocation, line commandLine) *printer {
-	p := &printer{in: in, json: line.isOn("json"), lines: line.isOn(line.command.linesFlag) && !line.isOn("help")}
+	p := &printer{in: in, json: line.isOn("json"), help: line.isOn("help")}
+	p.lines = line.isOn(line.command.linesFlag) && !p.help
 	p.filterExpression, p.jq = line.value("jq")
 	return p
 }
 
 // prepare finds, before any work is done, the mistakes that would spoil the output.
 func (p *printer) prepare() error {
-	if command := p.in.command; command.protocol != "" && (p.json || p.jq) {
+	if command := p.in.command; command.protocol != "" && (p.json || p.jq) && !p.help {
 		p.json, p.jq = false, false
 		return command.usageError("%s speaks %s on stdout, so it cannot go with --json or --jq", command.path, command.protocol)
 	}

@@ -29,6 +29,7 @@ func rootCommand() *command {
 			balanceCommand(),
 			usageCommand(),
 			configCommand(),
+			completionCommand(),
 		},
 		run: func(in *invocation) (report, error) {
 			if !in.flags.Bool("version") {

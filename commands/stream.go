@@ -59,7 +59,7 @@ func (s *stream) width() int {
 }
 
 // printf trusts its format, which may move the cursor, and none of its arguments.
-// Wrap an argument in paint to colour it.
+// Wrap an argument in paint to colour it. The width of a %s is in terminal columns.
 func (s *stream) printf(format string, args ...any) {
 	shown := make([]any, len(args))
 	for i, arg := range args {
@@ -130,7 +130,17 @@ type argument struct {
 }
 
 func (a argument) Format(state fmt.State, verb rune) {
-	text := a.stream.clean(fmt.Sprintf(fmt.FormatString(state, verb), a.value))
+	var text string
+	if columns, padded := state.Width(); padded && verb == 's' { // fmt would count characters, and a Chinese one takes two columns
+		text = a.stream.clean(fmt.Sprintf("%s", a.value))
+		if padding := strings.Repeat(" ", max(0, columns-core.Columns(text))); state.Flag('-') {
+			text += padding
+		} else {
+			text = padding + text
+		}
+	} else {
+		text = a.stream.clean(fmt.Sprintf(fmt.FormatString(state, verb), a.value))
+	}
 	if a.stream.colored && len(a.style) > 0 {
 		brush := color.New(a.style...)
 		brush.EnableColor() // the library decides once, from stdout, for every stream

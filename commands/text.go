@@ -22,6 +22,20 @@ func clip(line string, columns int) string {
 	return line
 }
 
+// wrap fills lines from column indent to column width; the first is indented already.
+// Words stay whole, so that paths can be copied.
+func wrap(text string, indent, width int) string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && indent+core.Columns(lines[last])+1+core.Columns(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
+}
+
 func describeFiles(files []change.File) string {
 	added, removed := 0, 0
 	for _, file := range files {
