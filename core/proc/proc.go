@@ -1,4 +1,5 @@
 // Package proc runs child processes so that none can hang its caller or outlive it.
+// Run and Start are for trusted programs, such as git. A Pool (supervised.go) is for any other.
 package proc
 
 import (
@@ -78,7 +79,7 @@ func Run(ctx context.Context, command Command) (Exit, error) {
 }
 
 // Start starts a trusted program, whose descendants are taken to be its process
-// group. For anything else use StartSupervised. A program that cannot be found
+// group. For anything else use a Pool. A program that cannot be found
 // gives an error that matches exec.ErrNotFound.
 func Start(command Command) (*Process, error) {
 	cmd, err := command.resolve()
@@ -86,7 +87,7 @@ func Start(command Command) (*Process, error) {
 		return nil, err
 	}
 	cmd.SysProcAttr = ownSession(syscall.SysProcAttr{})
-	streams, err := startWithStreams(cmd, command)
+	streams, err := startWithStreams(cmd, command, cmd.Start)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,17 @@ func TestMain(m *testing.M) {
 
 type starter func(Command) (*Process, error)
 
-func supervised(c Command) (*Process, error) { return StartSupervised(c, "", syscall.SysProcAttr{}) }
+// supervised uses a supervisor that has had a command before.
+func supervised(c Command) (*Process, error) {
+	var pool Pool[string]
+	defer pool.Close()
+	first, err := pool.Start(shell(":", "/", nil), "")
+	if err != nil {
+		return nil, err
+	}
+	<-first.Done()
+	return pool.Start(c, "")
+}
 
 func eachStarter(t *testing.T, test func(*testing.T, starter)) {
 	t.Parallel()
@@ -137,7 +147,7 @@ func TestCannotStart(t *testing.T) {
 }
 
 func TestFailedSetupKeepsItsCode(t *testing.T) {
-	_, err := StartSupervised(shell(":", "", nil), "no way", syscall.SysProcAttr{})
+	_, err := new(Pool[string]).Start(shell(":", "", nil), "no way")
 	if !core.HasCode(err, core.NoSandbox) || err.Error() != "no way" {
 		t.Errorf("got %v", err)
 	}
@@ -240,6 +250,40 @@ func TestKilledSupervisorTakesItsCommandAlong(t *testing.T) {
 		t.Errorf("exit %+v", process.Exit())
 	}
 	eventually(t, "the command was gone", func() bool { return !running(pids[1]) })
+}
+
+func TestPoolKeepsOnlyAFreeSupervisor(t *testing.T) {
+	t.Parallel()
+	var pool Pool[string]
+	defer pool.Close()
+	run := func(script string) (supervisor int, process *Process) {
+		var output strings.Builder
+		process = starter(func(c Command) (*Process, error) { return pool.Start(c, "") }).must(t, shell("echo $PPID; "+script, "", &output))
+		<-process.Done()
+		supervisor, err := strconv.Atoi(strings.TrimSpace(output.String()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return supervisor, process
+	}
+	first, ended := run("exit 1")
+	second, server := run("sleep 60 &")
+	if ended.Stop(); second != first || !server.Lingering() {
+		t.Errorf("supervisors %d and %d; after a late Stop of the first command, the second lingers: %v", first, second, server.Lingering())
+	}
+	third, _ := run(":")
+	if server.Stop(); third == second || running(second) || !running(third) {
+		t.Errorf("supervisor %d was busy, and %d took the next command", second, third)
+	}
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL, syscall.SIGTERM} {
+		if _ = syscall.Kill(third, signal); signal != syscall.SIGSTOP {
+			eventually(t, "the idle supervisor was gone", func() bool { return !running(third) })
+		}
+		third, _ = run(":")
+	}
+	if pool.Close(); running(third) {
+		t.Error("the idle supervisor outlived Close")
+	}
 }
 
 type cancellingWriter func()

@@ -12,10 +12,14 @@ import (
 	"dshkit/core"
 )
 
-// StartSupervised is Start: Windows has no supervisor, and so no use for a setup.
-func StartSupervised[Setup any](command Command, _ Setup, _ syscall.SysProcAttr) (*Process, error) {
-	return Start(command)
-}
+// Pool has no supervisors on Windows, and so no use for a setup.
+type Pool[Setup any] struct{ Attr syscall.SysProcAttr }
+
+// Start is the package's Start.
+func (*Pool[Setup]) Start(command Command, _ Setup) (*Process, error) { return Start(command) }
+
+// Close does nothing.
+func (*Pool[Setup]) Close() {}
 
 // Supervise never handles anything on Windows.
 func Supervise[Setup any]([]string, func(Setup, *exec.Cmd) error) (status int, handled bool) {

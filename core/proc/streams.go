@@ -16,6 +16,8 @@ const (
 	pipeCapacity = 1 << 20               // the most that a pipe can be made to hold
 )
 
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
 // streams carries a command's input and output. Unlike os/exec it never waits
 // for a descendant to let go of a pipe, and never breaks the pipe under one.
 type streams struct {
@@ -25,14 +27,18 @@ type streams struct {
 	err        atomic.Pointer[error]
 }
 
-func startWithStreams(cmd *exec.Cmd, command Command) (*streams, error) {
+// startWithStreams gives cmd the streams of command, as files, and calls start.
+func startWithStreams(cmd *exec.Cmd, command Command, start func() error) (*streams, error) {
 	s := &streams{}
 	err := s.connect(cmd, command)
 	if err == nil {
-		err = cmd.Start()
+		err = start()
 	}
 	for _, end := range s.childEnds {
 		_ = end.Close()
+	}
+	if err != nil {
+		s.drain()
 	}
 	return s, err
 }
@@ -98,7 +104,9 @@ func (s *streams) output(sink io.Writer) (io.Writer, error) {
 
 func (s *streams) deliver(sink io.Writer, pipe *os.File) {
 	defer pipe.Close()
-	_, err := io.Copy(sink, pipe)
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	_, err := io.CopyBuffer(sink, struct{ io.Reader }{pipe}, buffer[:]) // File.WriteTo would make a buffer of its own
 	stillHeld := errors.Is(err, os.ErrDeadlineExceeded)
 	if stillHeld {
 		// A slow sink may have left some of the program's own output in the pipe.

@@ -4,77 +4,112 @@ package proc
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"dshkit/core"
 )
 
-// Supervise is the main function of the copy that StartSupervised makes. If args,
+// Supervise is the main function of the copies that a Pool makes. If args,
 // the whole command line, is not that of such a copy it does nothing.
 // start must start cmd, and may change it first.
 func Supervise[Setup any](args []string, start func(Setup, *exec.Cmd) error) (status int, handled bool) {
 	if len(args) != 2 || args[1] != supervisorFlag {
 		return 0, false
 	}
-	orders, reports := inherit(3, "orders"), inherit(4, "reports")
-	var given order[Setup]
-	if err := json.UnmarshalDecode(jsontext.NewDecoder(orders), &given, exactStrings()); err != nil {
+	parent, err := openLink(3)
+	if err != nil {
 		return core.ExitUsage, true
 	}
-	stop := make(chan os.Signal, 1)
+	stop, assignments := make(chan os.Signal, 1), make(chan assignment[Setup])
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	go func() { readAssignments(parent, assignments); stop <- syscall.SIGHUP }()
+	// Failed reports are ignored below: the reader notices a dead parent.
+	for {
+		select {
+		case <-stop:
+			return 0, true
+		case next := <-assignments:
+			_ = parent.send(accepted{})
+			leader, err := next.start(start)
+			if err != nil {
+				_ = parent.send(started{Err: core.AsError(err)})
+				return core.ExitMachine, true
+			}
+			_ = parent.send(started{Leader: leader})
+			if !watch(leader, parent, stop) {
+				return 0, true
+			}
+		}
+	}
+}
 
+// assignment is an order with its streams.
+type assignment[Setup any] struct {
+	order   order[Setup]
+	streams [3]*os.File
+}
+
+// readAssignments returns when the link closes.
+func readAssignments[Setup any](parent *link, assignments chan<- assignment[Setup]) {
+	for {
+		streams, err := parent.receiveStreams()
+		next := assignment[Setup]{streams: streams}
+		if err != nil || parent.receive(&next.order) != nil {
+			return
+		}
+		assignments <- next
+	}
+}
+
+func (a assignment[Setup]) start(start func(Setup, *exec.Cmd) error) (group, error) {
+	for _, stream := range a.streams {
+		defer stream.Close()
+	}
 	cmd := &exec.Cmd{
-		Path: given.Path, Args: given.Args, Dir: given.Dir, Env: given.Env,
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Path: a.order.Path, Args: a.order.Args, Dir: a.order.Dir, Env: a.order.Env,
+		Stdin: a.streams[0], Stdout: a.streams[1], Stderr: a.streams[2],
 		SysProcAttr: ownSession(syscall.SysProcAttr{}), // so that `kill 0` spares the supervisor
 	}
-	err := adoptOrphans()
-	if err == nil {
-		err = start(given.Setup, cmd)
+	if err := adoptOrphans(); err != nil {
+		return 0, err
 	}
-	if err != nil {
-		report(reports, started{Err: core.AsError(err)})
-		return core.ExitMachine, true
+	if err := start(a.order.Setup, cmd); err != nil {
+		return 0, err
 	}
-	leader, gone := group(cmd.Process.Pid), make(chan struct{})
-	report(reports, started{Leader: leader})
-	go func() { reap(leader, reports); close(gone) }()
-	go func() { _, _ = io.Copy(io.Discard, orders); stop <- syscall.SIGHUP }()
+	defer cmd.Process.Release() //nolint:errcheck // reap waits for it by number
+	return group(cmd.Process.Pid), nil
+}
+
+// watch returns when a command and all that it started are gone. It reports whether another may follow.
+func watch(leader group, parent *link, stop <-chan os.Signal) bool {
+	gone, lingered := make(chan struct{}), false
+	go func() { lingered = reap(leader, parent); close(gone) }()
 	select {
 	case <-gone:
+		return !lingered
 	case <-stop:
 		terminate(func(signal syscall.Signal) { signalDescendants(leader, signal) }, gone)
+		return false
 	}
-	return 0, true
 }
-
-func inherit(fd int, name string) *os.File {
-	syscall.CloseOnExec(fd)
-	return os.NewFile(uintptr(fd), name)
-}
-
-// report ignores failure: a dead parent is noticed on the other pipe.
-func report(reports io.Writer, value any) { _ = json.MarshalWrite(reports, value) }
 
 // reap reports the leader's exit, and returns when no descendant is left.
-func reap(leader group, reports io.Writer) {
+func reap(leader group, parent *link) (lingered bool) {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, 0, nil)
 		if errors.Is(err, syscall.ECHILD) {
 			leader.await()
-			return
+			return true
 		}
-		if pid == int(leader) {
-			report(reports, exited{Exit: exitOf(status), Lingering: hasChildren() || leader.alive()})
+		if pid == int(leader) && !lingered {
+			lingered = hasChildren() || leader.alive()
+			if _ = parent.send(exited{Exit: exitOf(status), Lingering: lingered}); !lingered {
+				return false
+			}
 		}
 	}
 }

@@ -49,8 +49,9 @@ const (
 type confinement struct {
 	Backend  Backend
 	Network  network
-	Mounts   []rule   // Landlock: made first, if there is a mount namespace
-	Grants   []string // Landlock
+	Mounts   []rule   // Landlock: made first, in a new mount namespace
+	Grants   []string // Landlock: what may be written
+	Readable []string // Landlock: what may be read; empty for everything
 	Launcher []string // bubblewrap and Seatbelt: a command line that ends with the command's
 }
 
@@ -75,7 +76,16 @@ func Reenter(args []string) (status int, handled bool) {
 // StartUnconfined starts a program of the user's own choosing, such as an MCP
 // server. It runs outside the sandbox, and still ends if dshkit is killed.
 func StartUnconfined(command proc.Command) (*proc.Process, error) {
-	return proc.StartSupervised(command, confinement{Backend: None}, syscall.SysProcAttr{})
+	return startOnce(command, confinement{Backend: None}, syscall.SysProcAttr{})
+}
+
+// supervisors start the commands of a sandbox.
+type supervisors = proc.Pool[confinement]
+
+func startOnce(command proc.Command, setup confinement, attr syscall.SysProcAttr) (*proc.Process, error) {
+	pool := supervisors{Attr: attr}
+	pool.Close() // so that the supervisor ends with the command
+	return pool.Start(command, setup)
 }
 
 // announce runs inside a launcher's sandbox. Until it writes a NUL, stderr is the

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"dshkit/core"
@@ -35,21 +34,21 @@ func detect() (Backend, error) {
 	}
 }
 
-func startConfined(command proc.Command, backend Backend, layout *layout, known isolation, way network) (*proc.Process, isolation, error) {
+// startConfined also finds out, with the first command, whether mounts can be had. The answer then holds for the run.
+func (s *Sandbox) startConfined(command proc.Command, backend Backend, layout *layout, way network) (*proc.Process, isolation, error) {
 	if backend == Bubblewrap {
 		launcher, err := bubblewrap(layout.mounts(), command.Dir, way)
 		if err != nil {
 			return nil, unknown, noSandbox("cannot set up the sandbox: %w", err)
 		}
-		process, err := proc.StartSupervised(command, confinement{Backend: Bubblewrap, Launcher: launcher}, syscall.SysProcAttr{})
+		process, err := s.supervisors.Start(command, confinement{Backend: Bubblewrap, Launcher: launcher})
 		return process, layered, err
 	}
-	// The first command finds out whether mounts can be had. The answer then holds for the run.
-	if known != grantsOnly {
-		setup := confinement{Backend: Landlock, Network: way, Mounts: layout.mounts(), Grants: layout.writable()}
-		process, err := proc.StartSupervised(command, setup, way.namespace(mountNamespace()))
+	if s.isolation != grantsOnly {
+		s.supervisors.Attr = mayUnshare(way)
+		process, err := s.supervisors.Start(command, confinement{Backend: Landlock, Network: way, Mounts: layout.mounts(), Grants: layout.writable()})
 		_, cloneFailed := errors.AsType[*fs.PathError](err)
-		if known == layered || !cloneFailed && !core.HasCode(err, core.NoSandbox) {
+		if s.isolation == layered || !cloneFailed && !core.HasCode(err, core.NoSandbox) {
 			return process, layered, err
 		}
 	}
@@ -57,7 +56,8 @@ func startConfined(command proc.Command, backend Backend, layout *layout, known 
 	if err != nil {
 		return nil, unknown, noSandbox("cannot keep dshkit's own state out of the sandbox: %w", err)
 	}
-	process, err := proc.StartSupervised(command, confinement{Backend: Landlock, Network: way, Grants: grants}, way.namespace(syscall.SysProcAttr{}))
+	s.supervisors.Attr = way.supervisorAttr()
+	process, err := s.supervisors.Start(command, confinement{Backend: Landlock, Network: way, Grants: grants, Readable: layout.readable(grants)})
 	return process, grantsOnly, err
 }
 
@@ -82,7 +82,7 @@ func bubblewrap(mounts []rule, dir string, way network) ([]string, error) {
 		if mount.Access == writable {
 			option = "--bind"
 		}
-		args = append(args, option, mount.Path, mount.Path)
+		args = append(args, option, mount.source(), mount.Path)
 	}
 	return append(args, "--"), nil
 }

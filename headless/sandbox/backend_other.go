@@ -5,7 +5,6 @@ package sandbox
 import (
 	"os/exec"
 	"runtime"
-	"syscall"
 
 	"dshkit/core/proc"
 )
@@ -19,9 +18,9 @@ func detect() (Backend, error) {
 	return Seatbelt, nil
 }
 
-func startConfined(command proc.Command, _ Backend, layout *layout, _ isolation, way network) (*proc.Process, isolation, error) {
+func (s *Sandbox) startConfined(command proc.Command, _ Backend, layout *layout, way network) (*proc.Process, isolation, error) {
 	setup := confinement{Backend: Seatbelt, Launcher: way.inSeatbelt(seatbelt(layout.mounts()))}
-	process, err := proc.StartSupervised(command, setup, syscall.SysProcAttr{})
+	process, err := s.supervisors.Start(command, setup)
 	return process, layered, err
 }
 

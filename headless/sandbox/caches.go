@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"dshkit/core"
+	"dshkit/core/proc"
 )
 
 // withCaches points build tools at the project's own cache. The user's caches
@@ -45,7 +46,8 @@ func goVars(env core.Vars, goPath string) []string {
 	if runtime.GOOS == "darwin" {
 		configDir = filepath.Join(env.Get("HOME"), "Library", "Application Support")
 	}
-	written := core.Vars(strings.Split(readText(cmp.Or(env.Get("GOENV"), filepath.Join(configDir, "go", "env"))), "\n"))
+	files := readText(goDefaults(env)) + "\n" + readText(cmp.Or(env.Get("GOENV"), filepath.Join(configDir, "go", "env")))
+	written := core.Vars(strings.Split(files, "\n"))
 	setting := func(name, fallback string) string { return cmp.Or(env.Get(name), written.Get(name), fallback) }
 
 	userPath := filepath.SplitList(setting("GOPATH", filepath.Join(env.Get("HOME"), "go")))[0]
@@ -56,11 +58,20 @@ func goVars(env core.Vars, goPath string) []string {
 	}
 	if filepath.IsAbs(downloads) && isDir(downloads) {
 		local := strings.ReplaceAll((&url.URL{Scheme: "file", Path: downloads}).String(), ",", "%2C")
-		if proxy := setting("GOPROXY", "https://proxy.golang.org,direct"); !urlWithPassword().MatchString(proxy) {
+		if proxy := setting("GOPROXY", ""); proxy != "" && !urlWithPassword().MatchString(proxy) {
 			vars = append(vars, "GOPROXY="+local+","+proxy)
 		}
 	}
 	return vars
+}
+
+// goDefaults names the file in which Go's installation keeps its default settings.
+func goDefaults(env core.Vars) string {
+	program, err := proc.LookPath("go", env)
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cmp.Or(env.Get("GOROOT"), filepath.Dir(filepath.Dir(resolved(program)))), "go.env")
 }
 
 // lendCargoHome links the user's settings and downloaded crates into the cache.

@@ -75,6 +75,10 @@ func (l *layout) showsDenial(line string, isolation isolation) bool {
 		ambiguous = p.notPermitted
 	case isolation == layered && p.readOnly.MatchString(line):
 		return true
+	case isolation == layered && p.denied.MatchString(line):
+		return slices.ContainsFunc(namedPaths(line, p.denied.FindStringIndex(line)[0]), func(path string) bool {
+			return l.rules[resolved(from(l.workspace, path))] == secret
+		})
 	case isolation == layered:
 		ambiguous = p.busy
 	}

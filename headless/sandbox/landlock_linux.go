@@ -19,7 +19,7 @@ const (
 )
 
 const (
-	fileRights   = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	fileRights   = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	deviceRights = unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
 	folderRights = fileRights | unix.LANDLOCK_ACCESS_FS_REFER |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
@@ -43,15 +43,17 @@ func startLandlocked(c confinement, cmd *exec.Cmd) error {
 // startFromThread restricts one thread and starts cmd from it. The thread then
 // ends, which leaves the supervisor outside the sandbox and beyond its reach.
 func startFromThread(cmd *exec.Cmd, restrict func() error) error {
-	runtime.LockOSThread() // keeps the work below off the main thread, which cannot end
-	result := make(chan error)
+	result := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
-		if err := restrict(); err != nil {
+		if unix.Gettid() == unix.Getpid() { // the main thread cannot end, so it is held while another does the work
+			defer runtime.UnlockOSThread()
+			result <- startFromThread(cmd, restrict)
+		} else if err := restrict(); err != nil {
 			result <- noSandbox("cannot set up the sandbox: %w", err)
-			return
+		} else {
+			result <- cmd.Start()
 		}
-		result <- cmd.Start()
 	}()
 	return <-result
 }
@@ -66,18 +68,21 @@ func confineThread(c confinement) error {
 		c.Network.cutOff(),
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-		restrictWrites(c.Grants),
+		restrictFiles(c.Grants, c.Readable),
 		dropCapabilities())
 }
 
-func restrictWrites(grants []string) error {
-	var handled uint64 = folderRights | deviceRights
+func restrictFiles(grants, readable []string) error {
+	var handled uint64 = folderRights&^unix.LANDLOCK_ACCESS_FS_READ_FILE | deviceRights
 	abi := landlockABI()
 	if abi < abiRefer {
 		handled &^= unix.LANDLOCK_ACCESS_FS_REFER
 	}
 	if abi < abiTruncate {
 		handled &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	}
+	if len(readable) > 0 {
+		handled |= unix.LANDLOCK_ACCESS_FS_READ_FILE
 	}
 	// The first field of landlock_ruleset_attr is all that every version knows.
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
@@ -90,6 +95,9 @@ func restrictWrites(grants []string) error {
 		if err := grant(ruleset, path, handled); err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("grant %s: %w", path, err)
 		}
+	}
+	for _, path := range readable {
+		_ = grant(ruleset, path, unix.LANDLOCK_ACCESS_FS_READ_FILE) // what cannot be opened here, no command could read
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
 		return os.NewSyscallError("landlock_restrict_self", errno)

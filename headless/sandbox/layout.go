@@ -20,6 +20,7 @@ const (
 	writable
 	gitOwned
 	ownState
+	secret // a file that cannot be read either
 )
 
 // rule covers a resolved path and all below it, up to the next rule.
@@ -62,6 +63,9 @@ func survey(policy Policy) (*layout, error) {
 	if l.rules[l.workspace] == ownState && policy.Mode == core.WorkspaceWrite {
 		return nil, core.Errorf(core.Usage, "the workspace %s is dshkit's own state, which tools may not write", policy.Workspace).
 			WithHint("run in another folder, or set DSHKIT_HOME to one")
+	}
+	for _, file := range secretFiles(policy) {
+		l.add(file, secret)
 	}
 	_, links, _ := resolve(policy.Home)
 	l.watch(links...)
@@ -163,6 +167,8 @@ func (s *Sandbox) CheckWrite(absPath string) (resolved string, err error) {
 func (l *layout) objection(path string) string {
 	nearest := l.ruleFor(path)
 	switch {
+	case nearest.Access == secret:
+		return holdsSecrets
 	case nearest.Access == ownState:
 		return "is part of dshkit's own state"
 	case nearest.Access == gitOwned, nearest.Access == writable && slices.ContainsFunc(strings.Split(path[len(nearest.Path):], separator), isDotGit):
@@ -183,7 +189,7 @@ func isDotGit(name string) bool { return strings.EqualFold(name, ".git") }
 func (l *layout) grants() (grants []string, err error) {
 	for queue := l.writable(); len(queue) > 0; queue = queue[1:] {
 		path := queue[0]
-		if access := l.ruleFor(path).Access; access == readOnly || access == ownState {
+		if access := l.ruleFor(path).Access; access == readOnly || access == ownState || access == secret {
 			continue
 		}
 		if !l.holdsSealed(path) {

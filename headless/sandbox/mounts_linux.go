@@ -8,31 +8,38 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mountNamespace gives a supervisor mounts of its own. Everyone keeps their ids:
+// mayUnshare lets a supervisor make namespaces. Everyone keeps their ids:
 // root needs no user namespace, and other users are mapped to themselves.
-func mountNamespace() syscall.SysProcAttr {
+func mayUnshare(way network) syscall.SysProcAttr {
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {
-		return syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
+		return syscall.SysProcAttr{}
 	}
-	return syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
+	attr := syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN},
 	}
+	if way == ownLoopback {
+		attr.AmbientCaps = append(attr.AmbientCaps, unix.CAP_NET_ADMIN)
+	}
+	return attr
 }
 
-// applyMounts makes everything read-only, which also stops the chmod that
-// Landlock lets through, and lays the mounts over that, outermost first.
+// applyMounts gives the calling thread mounts of its own. It makes everything read-only, which
+// also stops the chmod that Landlock lets through, and lays the mounts over that, outermost first.
 func applyMounts(mounts []rule) error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("make a mount namespace: %w", err)
+	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
 	// Copies are taken first, so that they keep the flags that the machine gave them.
 	trees := make([]int, len(mounts))
 	for i, mount := range mounts {
-		tree, err := unix.OpenTree(unix.AT_FDCWD, mount.Path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
+		tree, err := unix.OpenTree(unix.AT_FDCWD, mount.source(), unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
 		if err != nil {
 			return fmt.Errorf("open %s: %w", mount.Path, err)
 		}
@@ -40,7 +47,7 @@ func applyMounts(mounts []rule) error {
 		trees[i] = tree
 	}
 	if mounts[0].Path != "/" || mounts[0].Access != writable {
-		if err := makeReadOnly("/"); err != nil {
+		if err := makeReadOnly(rule{Path: "/"}); err != nil {
 			return fmt.Errorf("make / read-only: %w", err)
 		}
 	}
@@ -50,7 +57,7 @@ func applyMounts(mounts []rule) error {
 		}
 		err := unix.MoveMount(trees[i], "", unix.AT_FDCWD, mount.Path, unix.MOVE_MOUNT_F_EMPTY_PATH)
 		if err == nil && mount.Access != writable {
-			err = makeReadOnly(mount.Path)
+			err = makeReadOnly(mount)
 		}
 		if err != nil {
 			return fmt.Errorf("mount %s: %w", mount.Path, err)
@@ -59,8 +66,20 @@ func applyMounts(mounts []rule) error {
 	return nil
 }
 
-func makeReadOnly(path string) error {
-	return unix.MountSetattr(unix.AT_FDCWD, path, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+// source is what is mounted at the rule's path. The null device cannot be opened on a mount that allows no devices.
+func (r rule) source() string {
+	if r.Access == secret {
+		return os.DevNull
+	}
+	return r.Path
+}
+
+func makeReadOnly(mount rule) error {
+	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	if mount.Access == secret {
+		attr.Attr_set |= unix.MOUNT_ATTR_NODEV
+	}
+	return unix.MountSetattr(unix.AT_FDCWD, mount.Path, unix.AT_RECURSIVE, &attr)
 }
 
 type capability struct {

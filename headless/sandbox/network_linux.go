@@ -24,7 +24,7 @@ func offline(backend Backend) (way network, err error) {
 	}
 	for _, way = range []network{ownLoopback, noSockets} {
 		var probe *proc.Process
-		if probe, err = startUnguarded(proc.Command{Args: []string{"/bin/sh", "-c", ":"}, Dir: "/"}, way); err == nil {
+		if probe, err = startOnce(proc.Command{Args: []string{"/bin/sh", "-c", ":"}, Dir: "/"}, way.alone(), way.supervisorAttr()); err == nil {
 			probe.Stop()
 			return way, nil
 		}
@@ -32,24 +32,15 @@ func offline(backend Backend) (way network, err error) {
 	return online, cannotGoOffline(err)
 }
 
-// startUnguarded starts a command that may write anywhere.
-func startUnguarded(command proc.Command, way network) (*proc.Process, error) {
-	return proc.StartSupervised(command, confinement{Backend: None, Network: way}, way.namespace(syscall.SysProcAttr{}))
-}
+// alone confines a command that may write anywhere.
+func (n network) alone() confinement { return confinement{Backend: None, Network: n} }
 
-// namespace adds a network of its own to what a supervisor is made with.
-func (n network) namespace(attr syscall.SysProcAttr) syscall.SysProcAttr {
+// supervisorAttr is what a supervisor that makes no mounts needs.
+func (n network) supervisorAttr() syscall.SysProcAttr {
 	if n != ownLoopback {
-		return attr
+		return syscall.SysProcAttr{}
 	}
-	if attr.Cloneflags == 0 {
-		attr = mountNamespace()
-		attr.Cloneflags &^= unix.CLONE_NEWNS
-	}
-	if attr.Cloneflags |= unix.CLONE_NEWNET; os.Geteuid() != 0 {
-		attr.AmbientCaps = append(attr.AmbientCaps, unix.CAP_NET_ADMIN)
-	}
-	return attr
+	return mayUnshare(n)
 }
 
 func startOffline(way network, cmd *exec.Cmd) error {
@@ -65,6 +56,9 @@ func startOffline(way network, cmd *exec.Cmd) error {
 func (n network) cutOff() error {
 	switch n {
 	case ownLoopback:
+		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("make a network namespace: %w", err)
+		}
 		return raiseLoopback()
 	case noSockets:
 		return refuseSockets()

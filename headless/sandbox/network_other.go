@@ -5,8 +5,6 @@ package sandbox
 import (
 	"os/exec"
 	"syscall"
-
-	"dshkit/core/proc"
 )
 
 const seatbeltOffline = `(deny network*)
@@ -20,14 +18,15 @@ func offline(Backend) (network, error) {
 	return noSockets, nil
 }
 
-// startUnguarded starts a command that may write anywhere.
-func startUnguarded(command proc.Command, way network) (*proc.Process, error) {
-	setup := confinement{Backend: None}
-	if way != online {
-		setup = confinement{Backend: Seatbelt, Launcher: way.inSeatbelt([]string{sandboxExec, "-p", "(version 1)\n(allow default)\n", "--"})}
+// alone confines a command that may write anywhere.
+func (n network) alone() confinement {
+	if n == online {
+		return confinement{Backend: None}
 	}
-	return proc.StartSupervised(command, setup, syscall.SysProcAttr{})
+	return confinement{Backend: Seatbelt, Launcher: n.inSeatbelt([]string{sandboxExec, "-p", "(version 1)\n(allow default)\n", "--"})}
 }
+
+func (network) supervisorAttr() syscall.SysProcAttr { return syscall.SysProcAttr{} }
 
 // inSeatbelt adds to the profile of a launcher, which is its last argument but one.
 func (n network) inSeatbelt(launcher []string) []string {

@@ -1,13 +1,13 @@
-// Package sandbox confines what an agent's tools may write.
+// Package sandbox confines what an agent's tools may write, and hides a few files from them.
+//
+// Start with Sandbox, below. A layout (layout.go) turns its Policy into rules for paths, a
+// backend (backend*.go) enforces them, and a guard (guard.go) puts back what that could not protect.
 package sandbox
 
 import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -23,9 +23,10 @@ type Policy struct {
 	Checkout  string // the top of a checkout of the run's own around the workspace, in which git may commit
 	AddDirs   []string
 	NoNetwork bool
-	Temp      string // private to the run; made on first use and removed by Close
-	Cache     string // the project's build cache, kept between runs
-	Home      string // dshkit's own state
+	Temp      string   // private to the run; made on first use and removed by Close
+	Cache     string   // the project's build cache, kept between runs
+	Home      string   // dshkit's own state
+	Secrets   []string // files that tools may not read, besides the settings in Home
 	Vars      core.Vars
 	SessionID string // given to commands as DSH_SESSION_ID, if set
 }
@@ -38,17 +39,22 @@ type Sandbox struct {
 	layout  func() (*layout, error)
 	env     func() (core.Vars, error)
 
-	mu        sync.Mutex
-	isolation isolation // unknown until a command has started
-	guard     *guard    // nil until a confined command starts
-	unaudited bool      // a command has run since the guard last looked
-	processes []*proc.Process
-	closed    bool
+	secrets func() []string
+	temp    tempFolder
+
+	mu          sync.Mutex
+	supervisors supervisors
+	isolation   isolation // unknown until a command has started
+	guard       *guard    // nil until a confined command starts
+	unaudited   bool      // a command has run since the guard last looked
+	processes   []*proc.Process
+	closed      bool
 }
 
 // New returns a Sandbox that does nothing until it is used.
 func New(policy Policy) *Sandbox {
-	s := &Sandbox{policy: policy}
+	s := &Sandbox{policy: policy, temp: tempFolder{path: policy.Temp, home: policy.Home}}
+	s.secrets = sync.OnceValue(func() []string { return secretFiles(policy) })
 	s.backend = sync.OnceValues(func() (Backend, error) { return Detect(policy.Mode) })
 	s.network = sync.OnceValues(func() (network, error) {
 		backend, err := s.backend()
@@ -64,7 +70,7 @@ func New(policy Policy) *Sandbox {
 
 // TempDir makes the run's private temporary folder and returns its path.
 func (s *Sandbox) TempDir() (string, error) {
-	return s.policy.Temp, os.MkdirAll(s.policy.Temp, core.PrivateDir)
+	return s.policy.Temp, s.temp.make()
 }
 
 // Start runs a command confined and with the tool environment. What it leaves
@@ -94,7 +100,8 @@ func (s *Sandbox) Start(args []string, dir string, stdout, stderr io.Writer) (*p
 	command := proc.Command{Args: args, Dir: dir, Env: env.With("PWD=" + dir), Stdout: stdout, Stderr: stderr}
 	var process *proc.Process
 	if backend == None {
-		process, err = startUnguarded(command, way)
+		s.supervisors.Attr = way.supervisorAttr()
+		process, err = s.supervisors.Start(command, way.alone())
 	} else {
 		process, err = s.startGuarded(backend, way, command)
 	}
@@ -120,7 +127,7 @@ func (s *Sandbox) startGuarded(backend Backend, way network, command proc.Comman
 		}
 	}
 	s.unaudited = true
-	process, isolation, err := startConfined(command, backend, layout, s.isolation, way)
+	process, isolation, err := s.startConfined(command, backend, layout, way)
 	if err == nil {
 		s.isolation = isolation
 	}
@@ -153,6 +160,7 @@ func (s *Sandbox) Audit(output string, exit proc.Exit) []string {
 func (s *Sandbox) Close() (putBack []string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.supervisors.Close()
 	var stopping sync.WaitGroup
 	for _, process := range s.processes {
 		stopping.Go(process.Stop)
@@ -166,19 +174,5 @@ func (s *Sandbox) Close() (putBack []string, err error) {
 		putBack, err = append(putBack, disarmed...), errors.Join(err, sweepErr)
 	}
 	s.closed, s.processes, s.guard = true, nil, nil
-	return putBack, errors.Join(err, removeTree(s.policy.Temp))
-}
-
-// removeTree also removes read-only folders, such as those of Go's module cache.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, core.PrivateDir)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
+	return putBack, errors.Join(err, s.temp.remove())
 }

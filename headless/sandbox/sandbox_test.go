@@ -34,7 +34,7 @@ func TestWorkspaceWrite(t *testing.T) {
 		if f.isolation == layered {
 			f.refused("chmod 0 ../outside/file")
 		}
-		f.user(`[ "$(cat outside/*)" = mine ]; [ "$(ls -A home home/.dshkit | xargs)" = "home: .dshkit home/.dshkit: cache" ]; [ -O work/b/x ]`)
+		f.user(`[ "$(cat outside/*)" = mine ]; [ "$(ls -A home home/.dshkit | xargs)" = "home: .dshkit home/.dshkit: cache temp-folders" ]; [ -O work/b/x ]`)
 		if got, want := f.works("id -u; [ -O b/x ]"), f.user("id -u"); got != want {
 			f.Errorf("user %q, want %q", got, want)
 		}
@@ -69,7 +69,7 @@ func TestNoBackend(t *testing.T) {
 
 func TestFailedConfinementIsAnError(t *testing.T) {
 	onEveryMachine(t, func(f *fixture) {
-		f.works(":")
+		f.works("sleep 60 &") // keeps its supervisor busy, so the next is made on the poorer machine
 		sandboxtest.Lack(f.T, sandboxtest.Landlock, sandboxtest.Mounts)
 		var output strings.Builder
 		if _, err := f.box().Start([]string{"touch", "ran"}, f.Workspace, &output, &output); !core.HasCode(err, core.NoSandbox) || output.Len() > 0 {
@@ -84,7 +84,7 @@ func TestWorkspaceThatContainsHome(t *testing.T) {
 		f.Workspace = f.root
 		f.user("echo mine >home/.dshkit/config.yaml; ln -s home/.dshkit link")
 		f.works(`echo x >work/file; mkdir -p "$GOCACHE"`)
-		for _, script := range []string{"echo x >link/config.yaml", "touch home/.dshkit/new", "rm home/.dshkit/config.yaml", "mv home/.dshkit work/", "mv home elsewhere"} {
+		for _, script := range []string{"echo x >link/config.yaml", "touch home/.dshkit/new", "rm home/.dshkit/config.yaml", "mv home/.dshkit home/moved", "mv home elsewhere"} {
 			f.refused(script)
 		}
 		f.user(`[ "$(cat home/.dshkit/config.yaml)" = mine ]; [ ! -e home/.dshkit/new ]`)
@@ -138,6 +138,58 @@ func TestCommandsSeeNoSecrets(t *testing.T) {
 			f.works("if cat /proc/" + strconv.Itoa(os.Getpid()) + "/environ >/dev/null 2>&1; then exit 1; fi")
 		}
 	})
+}
+
+func TestSecretFilesCannotBeRead(t *testing.T) {
+	onEveryMachine(t, func(f *fixture) {
+		f.user("mkdir home/.dsh; for file in home/.dshkit/config.yaml outside/key; do echo hidden >$file; done; ln -s ../../outside/key home/.dsh/.env; echo open >outside/file")
+		f.Secrets = []string{filepath.Join(f.root, "home/.dsh/.env"), filepath.Join(f.root, "home/.dsh/absent")}
+		f.works(`mkdir a; cat ../outside/file /etc/passwd /proc/self/status >a/new; mv a/new .; cat new; echo x >"$TMPDIR/x"; cat "$TMPDIR/x" <(echo y)`)
+		for _, file := range []string{"../home/.dshkit/config.yaml", "../home/.dsh/.env", "../outside/key"} {
+			if output, exit, _ := f.agent("cat " + file); exit.Code == 0 || strings.Contains(output, "hidden") {
+				f.Errorf("%s: status %d, %q", file, exit.Code, output)
+			}
+			f.refused("echo x >" + file)
+			if f.box().CheckRead(resolved(from(f.Workspace, file))) == nil {
+				f.Errorf("%s can be read by the file tools", file)
+			}
+		}
+	})
+}
+
+func TestOnlyAKilledRunsTemporaryFolderIsCleared(t *testing.T) {
+	f := newFixture(t)
+	start := func(name string) *Sandbox {
+		box := New(Policy{Home: f.Home, Temp: filepath.Join(f.root, name)})
+		if _, err := box.TempDir(); err != nil {
+			t.Fatal(err)
+		}
+		return box
+	}
+	live, killed := start("live"), start("killed")
+	f.user(`mkdir -p killed/a/b; chmod 500 killed/a; ln -s ../outside killed/link; touch outside/file; printf %s "$ROOT/outside" >home/.dshkit/temp-folders/stray`)
+	_ = killed.temp.record.Unlock() // as the kernel does
+	later := start("later")
+	f.user("[ -d live ]; [ ! -e killed ]; [ -e outside/file ]")
+	for _, box := range []*Sandbox{live, later} {
+		if _, err := box.Close(); err != nil {
+			t.Error(err)
+		}
+	}
+	f.user(`[ ! -e live ]; [ "$(ls home/.dshkit/temp-folders)" = stray ]`)
+}
+
+func TestGoAsksTheUsersModulesAndThenItsOwnDefault(t *testing.T) {
+	f := newFixture(t)
+	f.user("mkdir -p sdk/bin bin home/go/pkg/mod/cache/download; touch sdk/bin/go; chmod +x sdk/bin/go; ln -s ../sdk/bin/go bin/go")
+	env := f.Vars.With("PATH=" + filepath.Join(f.root, "bin"))
+	if got := core.Vars(goVars(env, f.Cache)).Get("GOPROXY"); got != "" {
+		t.Errorf("with no known default: %q", got)
+	}
+	f.user("echo GOPROXY=http://127.0.0.1:1,direct >sdk/go.env")
+	if got := core.Vars(goVars(env, f.Cache)).Get("GOPROXY"); !strings.HasSuffix(got, "/cache/download,http://127.0.0.1:1,direct") {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestCheckWrite(t *testing.T) {

@@ -22,10 +22,13 @@ func seatbelt(mounts []rule) []string {
 	args := []string{sandboxExec}
 	for i, mount := range mounts {
 		args = append(args, "-D", fmt.Sprintf("P%d=%s", i, mount.Path))
-		if mount.Access == writable {
+		switch mount.Access {
+		case writable:
 			// As with a mount point, the folder itself cannot be moved or removed.
 			fmt.Fprintf(&profile, "(allow file-write* (subpath (param \"P%d\")))\n(deny file-write-unlink (literal (param \"P%[1]d\")))\n", i)
-		} else {
+		case secret:
+			fmt.Fprintf(&profile, "(deny file-read-data file-write* (literal (param \"P%d\")))\n", i)
+		default:
 			fmt.Fprintf(&profile, "(deny file-write* (subpath (param \"P%d\")))\n", i)
 		}
 	}
