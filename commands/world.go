@@ -1,9 +1,11 @@
 package commands
 
 import (
+	"cmp"
 	"crypto/rand"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"dshkit/cassette"
@@ -31,7 +33,7 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 	if err != nil {
 		return nil, err
 	}
-	temp, err := filepath.Abs(os.TempDir())
+	temp, err := filepath.Abs(tempRoot(in.env.Vars))
 	if err != nil {
 		return nil, err
 	}
@@ -42,8 +44,9 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 		},
 		Grant: agent.Grant{
 			Endpoint:   llm.Endpoint{BaseURL: settings.BaseURL, Protocol: llm.Protocol(settings.Protocol), IdleTimeout: settings.IdleTimeout},
-			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Keep: retentionOf(settings), Vars: in.env.Vars,
+			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Keep: in.retention(settings), Vars: in.env.Vars,
 			NoNetwork: in.flags.Bool("no-network"),
+			Secrets:   []string{filepath.Join(settings.DshHome, ".credentials.yaml"), filepath.Join(settings.DshHome, ".env")},
 		},
 		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(temp), "dshkit-"+rand.Text()[:12]),
 		Outputs: append(redirectedOutputs(in.env), in.share.outputs...),
@@ -53,6 +56,14 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 			Now: in.env.Now, Within: in.share.budget,
 		}),
 	}}, nil
+}
+
+// tempRoot is os.TempDir for the environment of a run.
+func tempRoot(vars core.Vars) string {
+	if runtime.GOOS == "windows" {
+		return cmp.Or(vars.Get("TMP"), vars.Get("TEMP"), vars.Get("USERPROFILE"))
+	}
+	return cmp.Or(vars.Get("TMPDIR"), "/tmp")
 }
 
 func writableFolders(in *invocation, settings core.Settings) ([]string, error) {

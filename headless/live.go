@@ -55,6 +55,7 @@ func builtInTools(task agent.Task) *tools.Box {
 			Temp:      task.Temp,
 			Cache:     task.CacheDir(),
 			Home:      task.Grant.Home,
+			Secrets:   task.Grant.Secrets,
 			Vars:      task.Grant.Vars,
 			SessionID: task.Session.ID,
 		}),

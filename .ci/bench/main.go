@@ -37,6 +37,7 @@ var workloads = []workload{
 	{"outputs", outputs},
 	{"shell", manyCommands},
 	{"large", largeWorkspace},
+	{"grep", grepGoSource},
 	{"snapshot", snapshots},
 	{"hold", holdStart},
 	{"diff", longDiff},

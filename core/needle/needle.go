@@ -6,10 +6,8 @@ package needle
 import (
 	"bytes"
 	"iter"
-	"math"
 	"regexp/syntax"
 	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -19,14 +17,6 @@ type Set []needle
 
 // Usable says whether a character of a pattern may be part of a needle.
 type Usable func(r rune, fold bool) bool
-
-// needle is a literal, found by scanning for its rarest byte.
-type needle struct {
-	text   []byte
-	fold   bool // ASCII letters match in either case
-	anchor byte
-	at     int // where anchor stands in text
-}
 
 // maxNeedles keeps a long alternation from costing more than it saves.
 const maxNeedles = 64
@@ -70,7 +60,7 @@ func literalNeedles(literal []rune, fold bool, usable Usable) []needle {
 			end = len(literal)
 		}
 		if end > 0 {
-			best = better(best, anchored([]byte(string(literal[:end])), fold))
+			best = better(best, []needle{newNeedle([]byte(string(literal[:end])), fold)})
 		}
 		literal = literal[min(end+1, len(literal)):]
 	}
@@ -90,36 +80,6 @@ func Fixed(r rune, fold bool) bool {
 	return r != utf8.RuneError
 }
 
-// anchored makes one needle for each way in which the rarest byte of text can be written.
-func anchored(text []byte, fold bool) []needle {
-	if fold {
-		text = bytes.ToLower(text)
-	}
-	at := 0
-	for i, c := range text {
-		if rarity(c) > rarity(text[at]) {
-			at = i
-		}
-	}
-	needles := []needle{{text, fold, text[at], at}}
-	if c := text[at]; fold && 'a' <= c && c <= 'z' {
-		needles = append(needles, needle{text, fold, c - 'a' + 'A', at})
-	}
-	return needles
-}
-
-// rarity ranks a byte by how seldom source code holds it.
-func rarity(c byte) int {
-	const commonestFirst = " et\trnaiso0lc,du.p/f()m\"_=gh1:bvx2ySTAECIR{}3-P4NLO*6FD8Mkw5;[]UB97V'G!<>H&WX\\+zj|K%Yq#Z`Q$J@?^~"
-	if rank := strings.IndexByte(commonestFirst, c); rank >= 0 {
-		return rank
-	}
-	if c >= 0xC0 {
-		return 0 // all the characters of a script start with the same few bytes
-	}
-	return len(commonestFirst)
-}
-
 // better prefers the set whose shortest needle is longer, as it lets fewer lines through.
 func better(a, b []needle) []needle {
 	if shortest(b) > shortest(a) {
@@ -133,23 +93,6 @@ func shortest(needles []needle) int {
 		return 0
 	}
 	return len(slices.MinFunc(needles, func(a, b needle) int { return len(a.text) - len(b.text) }).text)
-}
-
-const nowhere = math.MaxInt
-
-// index returns the first place at or after from where n stands in data, or nowhere.
-func (n needle) index(data []byte, from int) int {
-	for last := len(data) - len(n.text); from <= last; from++ {
-		skip := bytes.IndexByte(data[from+n.at:last+n.at+1], n.anchor)
-		if skip < 0 {
-			break
-		}
-		from += skip
-		if found := data[from : from+len(n.text)]; n.fold && bytes.EqualFold(found, n.text) || bytes.Equal(found, n.text) {
-			return from
-		}
-	}
-	return nowhere
 }
 
 // Index returns where the first needle stands in data, or -1. The nil Set gives 0.
@@ -175,9 +118,9 @@ func (needles Set) Lines(data []byte) iter.Seq2[int, int] {
 		for start := 0; start < len(data); {
 			hit := start
 			if needles != nil {
-				for i, n := range needles {
+				for i := range needles {
 					if next[i] < start {
-						next[i] = n.index(data, start)
+						next[i] = needles[i].index(data, start)
 					}
 				}
 				if hit = slices.Min(next); hit == nowhere {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"dshkit/core"
@@ -30,6 +31,7 @@ type bashArgs struct {
 type command struct {
 	process        *proc.Process
 	stdout, stderr stream
+	endTracking    func() // called once nothing of the command is alive
 }
 
 func (b *Box) bash(ctx context.Context, args bashArgs) (agent.Output, error) {
@@ -81,15 +83,16 @@ func (b *Box) start(ctx context.Context, args bashArgs) (*command, error) {
 	if _, err := os.Stat(dir.abs + "/."); err != nil {
 		return nil, cannot("work in", dir.name, err)
 	}
+	c := &command{endTracking: func() {}}
+	var err error
 	if b.cfg.Permission != core.ReadOnly { // or what others write meanwhile would count as its change
-		if err := b.cfg.Changes.Cover(ctx); err != nil {
+		if c.endTracking, err = b.cfg.Changes.BeginCommand(ctx); err != nil {
 			return nil, err
 		}
 	}
-	c := &command{}
 	c.stdout.capture, c.stderr.capture = b.newCaptures()
-	var err error
 	if c.process, err = b.cfg.Sandbox.Start([]string{b.shell(), "-c", args.Command}, dir.abs, &c.stdout, &c.stderr); err != nil {
+		c.endTracking()
 		return nil, err
 	}
 	b.commands = append(b.commands, c)
@@ -128,8 +131,24 @@ func (c *command) release() {
 
 // stillRunning reports whether any process that the tools started is alive.
 func (b *Box) stillRunning() bool {
-	b.commands = slices.DeleteFunc(b.commands, func(c *command) bool { return c.ended() && !c.process.Lingering() })
+	b.commands = slices.DeleteFunc(b.commands, func(c *command) bool {
+		gone := c.ended() && !c.process.Lingering()
+		if gone {
+			c.endTracking()
+		}
+		return gone
+	})
 	return len(b.commands) > 0
+}
+
+// stopCommands ends the processes of this Box alone.
+func (b *Box) stopCommands() {
+	var stopping sync.WaitGroup
+	for _, c := range b.commands {
+		stopping.Go(c.process.Stop)
+	}
+	stopping.Wait()
+	b.stillRunning()
 }
 
 func (b *Box) shell() string {

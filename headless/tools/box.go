@@ -75,6 +75,24 @@ func New(cfg Config) *Box {
 	return b
 }
 
+// Child returns the toolbox of the subagent in lane, with reads and jobs of its own.
+// The sandbox is shared: a second one could take another command's tampering with git for the user's doing.
+func (b *Box) Child(lane string) *Box {
+	child := New(b.cfg)
+	child.prefix = "subagent-" + strings.ReplaceAll(lane, "/", "-") + "-"
+	return child
+}
+
+// Names lists the built-in tools.
+func Names() []string {
+	specs, _ := New(Config{Images: true}).Specs(context.Background()) // the list is fixed, and cannot fail
+	names := make([]string, len(specs))
+	for i, spec := range specs {
+		names[i] = spec.Name
+	}
+	return names
+}
+
 // Specs lists the same tools in every permission mode, so that a refused attempt shows in the result.
 func (b *Box) Specs(context.Context) ([]llm.ToolSpec, error) {
 	specs := make([]llm.ToolSpec, len(b.tools))

@@ -42,7 +42,8 @@ func (b *Box) list(ctx context.Context, root place, keep func(file, name string)
 		if info.IsDir() {
 			name, _ = below(root.real, file)
 		}
-		if keep(file, name) && !slices.ContainsFunc(hidden, func(dir string) bool { return contains(dir, file) }) && !isCassette(file) {
+		if keep(file, name) && !slices.ContainsFunc(hidden, func(dir string) bool { return contains(dir, file) }) &&
+			b.cfg.Sandbox.CheckRead(file) == nil && !isCassette(file) {
 			files = append(files, file)
 		}
 	}
@@ -104,3 +105,6 @@ func (g glob) matches(name string) bool {
 	pattern = strings.TrimPrefix(pattern, "./")
 	return g == "" || pattern == name || doublestar.MatchUnvalidated(pattern, name)
 }
+
+// MatchesGlob reports whether a slash-separated path matches pattern as it would for the glob tool.
+func MatchesGlob(pattern, path string) bool { return glob(pattern).matches(path) }

@@ -65,7 +65,7 @@ func (t *textReader) open(ctx context.Context, source io.Reader) (*bufio.Reader,
 		t.buffer = bufio.NewReaderSize(nil, readerSize)
 	}
 	text := t.buffer
-	text.Reset(interruptible{ctx, source})
+	text.Reset(&interruptible{ctx: ctx, source: source})
 	head, err := text.Peek(sniffSize)
 	if mark, wide := byteOrderMark(head); mark != "" {
 		_, _ = text.Discard(len(mark)) // it is in the buffer
@@ -87,11 +87,15 @@ func (t *textReader) open(ctx context.Context, source io.Reader) (*bufio.Reader,
 type interruptible struct {
 	ctx    context.Context
 	source io.Reader
+	err    error // bufio would ask again after the end, which costs a system call for each file
 }
 
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
+func (r *interruptible) Read(p []byte) (n int, err error) {
+	if r.err == nil {
+		r.err = r.ctx.Err()
 	}
-	return r.source.Read(p)
+	if r.err == nil {
+		n, r.err = r.source.Read(p)
+	}
+	return n, r.err
 }

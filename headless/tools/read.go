@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"dshkit/core/agent"
+	"dshkit/headless/sandbox"
 )
 
 const (
@@ -28,6 +29,9 @@ type readArgs struct {
 
 func (b *Box) read(ctx context.Context, args readArgs) (agent.Output, error) {
 	at := b.locate(args.FilePath)
+	if err := b.checkRead(at); err != nil {
+		return agent.Output{}, err
+	}
 	view := window{first: max(int(args.Offset), 1), limit: min(cmp.Or(int(args.Limit), maxReadLines), maxReadLines)}
 	if err := b.scan(ctx, at.real, &view); err != nil {
 		return agent.Output{}, cannot("read", at.name, err)
@@ -36,6 +40,13 @@ func (b *Box) read(ctx context.Context, args readArgs) (agent.Output, error) {
 		return agent.Output{}, fail(invalidArgs, "offset %d is past the end of %q, which has %d lines", view.first, at.name, view.lines)
 	}
 	return agent.Output{Text: framed(at.name, view.String()), Path: b.relative(at.real), Private: b.private(at.real)}, nil
+}
+
+func (b *Box) checkRead(at place) error {
+	if refusal, ok := errors.AsType[*sandbox.Refusal](b.cfg.Sandbox.CheckRead(at.real)); ok {
+		return b.refuse(at, refusal.Reason)
+	}
+	return nil
 }
 
 func framed(name, content string) string {

@@ -38,7 +38,7 @@ func (b *Box) target(verb, path string) (target, error) {
 	t := target{place: b.locate(path), verb: verb}
 	resolved, err := b.cfg.Sandbox.CheckWrite(t.real)
 	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
-		return t, b.refuse(t, refusal.Reason)
+		return t, b.refuse(t.place, refusal.Reason)
 	}
 	if t.real = resolved; err == nil {
 		err = b.load(&t)
@@ -52,11 +52,11 @@ func (b *Box) target(verb, path string) (target, error) {
 	return t, nil
 }
 
-func (b *Box) refuse(t target, reason string) error {
-	if !contains(b.realDir(), t.real) && contains(b.cfg.Dir, t.abs) {
+func (b *Box) refuse(at place, reason string) error {
+	if !contains(b.realDir(), at.real) && contains(b.cfg.Dir, at.abs) {
 		reason = "leads to a path that " + reason
 	}
-	reason = t.name + " " + b.withRelativePaths(reason)
+	reason = at.name + " " + b.withRelativePaths(reason)
 	return b.denial(reason, reason)
 }
 
@@ -101,20 +101,22 @@ func readWhole(path string) ([]byte, fs.FileInfo, error) {
 
 // save puts doc on disk. The caller words the result.
 func (b *Box) save(ctx context.Context, t target, doc document) (agent.Output, error) {
-	if err := b.cfg.Changes.Touch(ctx, t.real); err != nil {
-		return agent.Output{}, err
-	}
-	// Touch can take long enough for somebody else to save the file.
-	now, err := b.target(t.verb, t.real)
-	if err != nil {
-		return agent.Output{}, err
-	}
-	data := doc.bytes()
-	if err := store(now.real, now.info, data); err != nil {
-		return agent.Output{}, cannot(t.verb, t.name, err)
-	}
-	b.seen[now.real] = sha256.Sum256(data)
-	return agent.Output{Path: b.relative(now.real), Meta: diffsMeta(t, doc)}, nil
+	var out agent.Output
+	err := b.cfg.Changes.Write(ctx, t.real, func() error {
+		// Saving the old content can take long enough for somebody else to save the file.
+		now, err := b.target(t.verb, t.real)
+		if err != nil {
+			return err
+		}
+		data := doc.bytes()
+		if err := store(now.real, now.info, data); err != nil {
+			return cannot(t.verb, t.name, err)
+		}
+		b.seen[now.real] = sha256.Sum256(data)
+		out = agent.Output{Path: b.relative(now.real), Meta: diffsMeta(t, doc)}
+		return nil
+	})
+	return out, err
 }
 
 // store changes a file's content and nothing else about it, atomically where that is possible.

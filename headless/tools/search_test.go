@@ -81,6 +81,16 @@ func TestSearchesLeaveOutTheHome(t *testing.T) {
 	same(t, b.ok("glob", with{"pattern": "state", "path": b.home}).Text, "No files found")
 }
 
+func TestSettingsCannotBeRead(t *testing.T) {
+	b := newBench(t, files{"../state/config.yaml": "notify: word"})
+	b.must(os.Symlink("../state/config.yaml", filepath.Join(b.dir, "link")))
+	for _, path := range []string{"../state/config.yaml", "link"} {
+		failsWith(t, b.call("read", with{"file_path": path}), sandboxDenied, "closed to tools")
+		failsWith(t, b.call("edit", with{"file_path": path, "old_string": "a", "new_string": "b"}), sandboxDenied, "closed to tools")
+		same(t, b.ok("grep", with{"pattern": "word", "path": path}).Text, "No matches found")
+	}
+}
+
 func TestLongListsAreCutAndSaved(t *testing.T) {
 	b := newBench(t, files{"long": strings.Repeat("中", 100_000) + "needle\nneedle\n"})
 	for i := range 120 {
@@ -91,11 +101,14 @@ func TestLongListsAreCutAndSaved(t *testing.T) {
 	same(t, b.ok("grep", with{"pattern": "f119", "path": spillPath(t, out)}).Text[:13], "Found 1 match")
 
 	out = b.ok("grep", with{"pattern": "x"})
-	same(t, strings.HasPrefix(out.Text, "Found more than 10000 matches\n\nf000.txt\n"), true)
+	same(t, strings.HasPrefix(out.Text, "Found 12000 matches\n\nf000.txt\n"), true)
 	same(t, strings.Count(out.Text, "Line "), 250)
 	saved, err := os.ReadFile(spillPath(t, out))
 	b.must(err)
 	same(t, strings.Count(string(saved), "Line "), 10_000)
+	same(t, strings.HasSuffix(out.Text, "[only the first 10000 matches were saved]"), true)
+	b.put("many", strings.Repeat("y\n", maxMatches+1))
+	same(t, strings.HasPrefix(b.ok("grep", with{"pattern": "y"}).Text, "Found more than 100000 matches\n"), true)
 
 	same(t, b.ok("grep", with{"pattern": "needle"}).Text, "Found 2 matches\n\nlong\nLine 1: "+strings.Repeat("中", 666)+" (line truncated)\nLine 2: needle")
 }
@@ -124,7 +137,7 @@ func TestThePrefilterNeverChangesTheResult(t *testing.T) {
 			if err != nil {
 				t.Skip(err)
 			}
-			s := searcher{pattern: compiled, line: 1}
+			s := searcher{pattern: compiled, line: 1, room: maxKeptMatches}
 			s.searchLines([]byte(text))
 			var got, want []int
 			for _, m := range s.matches {
@@ -143,7 +156,7 @@ func TestThePrefilterNeverChangesTheResult(t *testing.T) {
 	})
 }
 
-// BenchmarkGrep searches Go's own source, beside ripgrep if that is on the PATH.
+// BenchmarkGrep searches Go's own source.
 func BenchmarkGrep(t *testing.B) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	if err != nil {
@@ -153,18 +166,10 @@ func BenchmarkGrep(t *testing.B) {
 	for _, pattern := range []string{
 		`ErrUnexpectedEOF`, `\w+Timeout\(`, `^func \(\w+ \*?\w+\) Close`, `TODO|FIXME|XXX`, `(?i)deadline exceeded`, `if .* != nil`, `err$`,
 	} {
-		t.Run(pattern+"/dshkit", func(t *testing.B) {
+		t.Run(pattern, func(t *testing.B) {
 			for t.Loop() {
 				b.ok("grep", with{"pattern": pattern})
 			}
 		})
-		if rg, err := exec.LookPath("rg"); err == nil {
-			t.Run(pattern+"/ripgrep", func(t *testing.B) {
-				for t.Loop() {
-					_, err := exec.Command(rg, "--hidden", "-n", pattern, b.dir).Output()
-					b.must(err)
-				}
-			})
-		}
 	}
 }

@@ -19,10 +19,9 @@ func (b *Box) Verify(ctx context.Context, line string, limit time.Duration) (age
 	for _, j := range b.jobs {
 		j.killed = j.killed || !j.ended()
 	}
-	for _, c := range b.commands {
-		c.process.Stop()
-	}
+	b.stopCommands()
 	found, err := b.runAlone(ctx, line, limit)
+	b.stopCommands()
 	if failed, ok := errors.AsType[*failure](err); ok {
 		found, err = agent.Finding{Output: failed.output()}, nil
 		found.Code = agent.CannotStart
@@ -74,6 +73,3 @@ func (b *Box) parses(ctx context.Context, line string) bool {
 	defer c.release()
 	return !c.wait(ctx, defaultTimeout) || c.process.Exit().Code == 0
 }
-
-// MatchesGlob reports whether a slash-separated path matches pattern as it would for the glob tool.
-func MatchesGlob(pattern, path string) bool { return glob(pattern).matches(path) }
