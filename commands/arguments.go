@@ -2,16 +2,12 @@ package commands
 
 import (
 	"cmp"
-	"context"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/urfave/cli/v2"
-
-	"dshkit/core"
 )
 
 // commandLine is the arguments, sorted by kind. urfave/cli stops reading flags at
@@ -76,22 +72,27 @@ func (c *command) takeOption(arg string, following []string) (option, []string) 
 	if taken.hasValue || len(following) == 0 {
 		return taken, following
 	}
-	flags := c.reachableFlags()
-	if !takesValue(findFlag(flags, taken.written)) {
+	if !takesValue(c.reachableFlag(taken.written)) {
 		return taken, following
 	}
-	if next, _, _ := strings.Cut(following[0], "="); following[0] == "--" || findFlag(flags, next) != nil {
+	if next, _, _ := strings.Cut(following[0], "="); following[0] == "--" || looksLikeFlag(next) && c.reachableFlag(next) != nil {
 		return taken, following
 	}
 	taken.value, taken.hasValue = following[0], true
 	return taken, following[1:]
 }
 
-// reachableFlags includes those of subcommands, since a flag may come before its command.
-func (c *command) reachableFlags() []cli.Flag {
-	flags := c.allFlags()
+// reachableFlag looks in subcommands too, since a flag may come before its command.
+func (c *command) reachableFlag(written string) cli.Flag {
+	if flag := findFlag(c.allFlags(), written); flag != nil {
+		return flag
+	}
+	return findFlag(c.flagsBelow(), written)
+}
+
+func (c *command) flagsBelow() (flags []cli.Flag) {
 	for _, sub := range c.subcommands {
-		flags = append(flags, sub.reachableFlags()...)
+		flags = slices.Concat(flags, sub.allFlags(), sub.flagsBelow())
 	}
 	return flags
 }
@@ -138,57 +139,9 @@ func (l commandLine) checkCommand() error {
 	}
 	// In `dshkit --modle x run` the word is the value of a misspelt flag.
 	for _, given := range l.options {
-		if flags := l.command.reachableFlags(); given.leading && findFlag(flags, given.written) == nil {
-			return l.command.unknown("flag", given.written, flagNames(flags))
+		if given.leading && l.command.reachableFlag(given.written) == nil {
+			return l.command.unknown("flag", given.written, flagNames(append(l.command.allFlags(), l.command.flagsBelow()...)))
 		}
 	}
 	return l.command.unknown("command", words[0], l.command.subcommandNames())
-}
-
-// parseFlags checks the options and gives them their types.
-func (l commandLine) parseFlags(ctx context.Context) (*cli.Context, error) {
-	flags := l.command.allFlags()
-	argv := []string{l.command.path}
-	for _, given := range l.options {
-		value, err := l.command.checkOption(flags, given)
-		if err != nil {
-			return nil, err
-		}
-		argv = append(argv, "--"+given.name+"="+value)
-	}
-	var parsed *cli.Context
-	app := cli.App{
-		Name: l.command.path, Flags: flags, HideHelp: true, DisableSliceFlagSeparator: true, Writer: io.Discard, ErrWriter: io.Discard,
-		Action: func(c *cli.Context) error { parsed = c; return nil },
-		OnUsageError: func(_ *cli.Context, err error, _ bool) error {
-			return l.command.usageError("%s", strings.NewReplacer(" for flag -", " for --", " for -", " for --", ": parse error", "").Replace(err.Error()))
-		},
-	}
-	err := app.RunContext(ctx, argv)
-	return parsed, err
-}
-
-// checkOption returns the value that an option gives its flag.
-func (c *command) checkOption(flags []cli.Flag, given option) (string, error) {
-	switch flag := findFlag(flags, given.written); {
-	case flag == nil:
-		return "", c.unknown("flag", given.written, flagNames(flags))
-	case takesValue(flag) && given.value == "":
-		return "", c.usageError("%s needs a value", given.written)
-	case choicesOf(flag) != nil:
-		value, err := core.OneOf(given.value, choicesOf(flag))
-		if err != nil {
-			return "", c.usageError("%s %w", given.written, err)
-		}
-		return value, nil
-	}
-	return cmp.Or(given.value, "true"), nil
-}
-
-func flagNames(flags []cli.Flag) []string {
-	var names []string
-	for _, flag := range flags {
-		names = append(names, flag.Names()...)
-	}
-	return names
 }

@@ -125,7 +125,7 @@ func (p *batchPlan) dryRun(ctx context.Context, task *batch.Task, withInput bool
 	in, line := p.invocationOf(ctx, task)
 	in.quiet = true
 	var err error
-	if in.flags, err = line.parseFlags(ctx); err != nil {
+	if in.flags, err = line.parseFlags(); err != nil {
 		return nil, nil, err
 	}
 	if err := in.prepare(); err != nil {

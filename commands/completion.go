@@ -77,7 +77,7 @@ func nextWords(root *command, words []string, isFlag bool) (next []helpEntry) {
 	flags := line.command.allFlags()
 	var open cli.Flag // the flag whose value comes next
 	if len(words) > 0 {
-		open = findFlag(line.command.reachableFlags(), words[len(words)-1])
+		open = line.command.reachableFlag(words[len(words)-1])
 	}
 	switch {
 	case line.rest != nil:

@@ -31,8 +31,8 @@ func (c *command) settingFlags() []cli.Flag {
 			continue
 		}
 		flags = append(flags, &settingFlag{
-			StringSliceFlag: cli.StringSliceFlag{
-				Name: setting.Name, Aliases: strings.Fields(setting.Short), Usage: setting.Help, DefaultText: setting.Default, KeepSpace: true,
+			StringFlag: cli.StringFlag{
+				Name: setting.Name, Aliases: strings.Fields(setting.Short), Usage: setting.Help, DefaultText: setting.Default,
 			},
 			placeholder: setting.Placeholder, choices: setting.Choices,
 		})
@@ -42,7 +42,7 @@ func (c *command) settingFlags() []cli.Flag {
 
 // A settingFlag only collects text. The settings table says what is valid.
 type settingFlag struct {
-	cli.StringSliceFlag
+	cli.StringFlag
 	placeholder string
 	choices     []string
 }

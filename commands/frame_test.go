@@ -79,7 +79,7 @@ func TestOneOutcomeGivesOneResult(t *testing.T) {
 		{events, "--events", "1\n" + `{"final":{"found":["a"],"error":null}}` + "\n", 0},
 		{child, "--json", `{"error":null}` + "\n", 42},
 		{stdin, "--json", `{"found":["nothing"],"error":{"code":"too_large"`, 2},
-		{unreached, "--jobs x --json", `{"found":["nothing"],"error":{"code":"usage","message":"invalid value \"x\" for --jobs"`, 2},
+		{unreached, "--jobs x --json", `{"found":["nothing"],"error":{"code":"usage","message":"--jobs must be a whole number, not \"x\""`, 2},
 		{unreached, "--bad --events", `{"final":{"found":["nothing"],"error":{"code":"usage"`, 2},
 		{unreached, "--events --json", `{"found":["nothing"],"error":{"code":"usage"`, 2},
 		{unreached, "--jq undefined_function", "", 2},

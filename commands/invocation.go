@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/fatih/color"
-	"github.com/urfave/cli/v2"
 
 	"dshkit/core"
 )
@@ -20,7 +19,7 @@ type invocation struct {
 	command *command
 	dir     string // the working directory: absolute, with links resolved
 
-	flags    *cli.Context // IsSet tells whether one was given
+	flags    flagValues
 	operands []string
 	rest     []string // what follows "--"; nil if there is no "--"
 

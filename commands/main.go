@@ -76,7 +76,7 @@ func dispatch(in *invocation, line commandLine, out *printer) (found report, err
 	if line.isOn("help") {
 		return helpFor(line.command), nil
 	}
-	if in.flags, err = line.parseFlags(in.ctx); err != nil {
+	if in.flags, err = line.parseFlags(); err != nil {
 		return nil, err
 	}
 	if words := line.words(); len(words) > 0 && line.command.operands == "" {

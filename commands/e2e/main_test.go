@@ -83,6 +83,8 @@ func isolate(env *testscript.Env) error {
 		"DEEPSEEK_API_KEY=dummy-key-0123456789",
 		"DEEPSEEK_BASE_URL="+server.URL,
 		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_ALLOW_PROTOCOL=file",
+		"npm_config_registry="+server.URL,
 	)
 	return errors.Join(os.Mkdir(home, 0o700), os.Mkdir(temp, 0o700))
 }
