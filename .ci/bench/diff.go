@@ -49,6 +49,3 @@ func (b *bench) captureEdits(dir string, every int) error {
 	_, err := b.execute(job{agent: dshkit, command: []string{"review", "capture", "--", "cp", "../edited.go", "long.go"}}, dir, noModel)
 	return err
 }
-
-// noModel is the endpoint of commands that ask none.
-const noModel = "http://127.0.0.1:1"

@@ -12,6 +12,9 @@ import (
 	"dshkit/core/llm/llmtest"
 )
 
+// noModel is the endpoint of commands that ask none. It refuses every request.
+var noModel = llmtest.Start(llmtest.Sequence()).URL
+
 // A model is a scripted loopback server for one run.
 type model struct {
 	url  string
