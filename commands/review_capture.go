@@ -45,6 +45,7 @@ func captureChange(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer collectLater()() // snapshots are needed until the end
 	var origin change.Origin
 	secrets := redact.New(in.env.Vars, in.dir)
 	for _, word := range in.rest {

@@ -41,6 +41,7 @@ func showChange(in *invocation) (report, error) {
 	if err := checkShowFlags(in); err != nil {
 		return nil, err
 	}
+	defer collectLater()() // nearly all that a diff allocates is needed until it is printed
 	detail, err := detailToShow(in)
 	if err != nil {
 		return nil, err

@@ -23,39 +23,39 @@ func (t *Tracker) Apply(ctx context.Context, edits []Edit) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	p, err := t.plan(edits)
+	c, err := t.checkerFor(edits)
 	if err == nil {
 		err = t.open(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	return t.apply(ctx, p, edits, func() error { return nil })
+	return t.apply(ctx, c, edits, func() error { return nil })
 }
 
-func (t *Tracker) plan(edits []Edit) (*planner, error) {
-	return newPlanner(tree.Resolve(t.dir), tree.Resolve(t.store.home), edits)
+func (t *Tracker) checkerFor(edits []Edit) (*checker, error) {
+	return newChecker(tree.Resolve(t.dir), tree.Resolve(t.store.home), edits)
 }
 
 // apply calls commit when the files have moved, and moves them back if that fails.
-func (t *Tracker) apply(ctx context.Context, p *planner, edits []Edit, commit func() error) error {
+func (t *Tracker) apply(ctx context.Context, c *checker, edits []Edit, commit func() error) error {
 	if err := t.store.rollBack(ctx, t.run); err != nil { // of an earlier apply that could not be rolled back then
 		return err
 	}
-	return t.store.locked(ctx, p.dir, func() error {
-		if err := p.inspect(edits); err != nil {
+	return t.store.locked(ctx, c.dir, func() error {
+		if err := c.inspect(edits); err != nil {
 			return err
 		}
-		paths := slices.Collect(maps.Keys(p.edits))
-		for folder := range p.journal.finalModes() {
+		paths := slices.Collect(maps.Keys(c.edits))
+		for folder := range c.journal.finalModes() {
 			paths = append(paths, string(folder))
 		}
-		return t.writing(ctx, paths, func() error { return p.journal.carryOut(ctx, t.store, t.run, commit) })
+		return t.writing(ctx, paths, func() error { return c.journal.carryOut(ctx, t.store, t.run, commit) })
 	})
 }
 
-// planner checks edits, and turns them into a journal.
-type planner struct {
+// checker checks edits, and turns them into a journal.
+type checker struct {
 	dir       string
 	offLimits []string
 	edits     map[string]Edit
@@ -63,25 +63,25 @@ type planner struct {
 	journal   journal
 }
 
-// newPlanner makes the checks that do not depend on the files.
-func newPlanner(dir, home string, edits []Edit) (*planner, error) {
-	p := &planner{dir: dir, edits: make(map[string]Edit, len(edits)), journal: journal{Folders: map[rawPath]fs.FileMode{}}}
-	p.offLimits = []string{home}
+// newChecker makes the checks that do not depend on the files.
+func newChecker(dir, home string, edits []Edit) (*checker, error) {
+	c := &checker{dir: dir, edits: make(map[string]Edit, len(edits)), journal: journal{Folders: map[rawPath]fs.FileMode{}}}
+	c.offLimits = []string{home}
 	if repo, ok := tree.RepoAt(tree.ProjectRoot(dir)); ok {
-		p.offLimits = append(p.offLimits, repo.GitDir, repo.CommonDir) // which need not be called .git
+		c.offLimits = append(c.offLimits, repo.GitDir, repo.CommonDir) // which need not be called .git
 	}
 	for _, edit := range edits {
-		if err := checkEdit(edit, dir, p.offLimits); err != nil {
+		if err := checkEdit(edit, dir, c.offLimits); err != nil {
 			return nil, err
 		}
-		if _, twice := p.edits[edit.Path]; twice {
+		if _, twice := c.edits[edit.Path]; twice {
 			return nil, core.Errorf(core.Rejected, "%s is edited twice", edit.Path)
 		}
-		p.edits[edit.Path] = edit
+		c.edits[edit.Path] = edit
 	}
 	for _, edit := range edits {
 		for parent := range parents(edit.Path) {
-			if above := p.edits[parent].After; above != nil && edit.After != nil {
+			if above := c.edits[parent].After; above != nil && edit.After != nil {
 				if above.isLink() {
 					return nil, throughLink(edit.Path, parent)
 				}
@@ -89,7 +89,7 @@ func newPlanner(dir, home string, edits []Edit) (*planner, error) {
 			}
 		}
 	}
-	return p, nil
+	return c, nil
 }
 
 func checkEdit(edit Edit, dir string, offLimits []string) error {
@@ -112,17 +112,17 @@ func checkEdit(edit Edit, dir string, offLimits []string) error {
 }
 
 // inspect compares every edit with the disk, and notes what undoing it takes.
-func (p *planner) inspect(edits []Edit) error {
-	stale, err := p.inspectFolders()
+func (c *checker) inspect(edits []Edit) error {
+	stale, err := c.inspectFolders()
 	if err != nil {
 		return err
 	}
-	exact := p.journal.Exact
+	exact := c.journal.Exact
 	if exact {
-		p.noteFolders(".")
+		c.noteFolders(".")
 	}
 	for _, edit := range edits {
-		current, fits, err := p.current(edit)
+		current, fits, err := c.current(edit)
 		// An exact edit was recorded here, so what cannot be read as a file now has changed since.
 		if err != nil && (!exact || core.HasCode(err, core.IO)) {
 			return err
@@ -136,7 +136,7 @@ func (p *planner) inspect(edits []Edit) error {
 			after = &Version{Mode: current.Mode, Data: after.Data, Large: after.Large}
 		}
 		if !identical(current, after) {
-			p.journal.Moves = append(p.journal.Moves, move{Path: rawPath(edit.Path), From: current, To: after})
+			c.journal.Moves = append(c.journal.Moves, move{Path: rawPath(edit.Path), From: current, To: after})
 		}
 	}
 	return staleError(stale, exact)
@@ -168,15 +168,15 @@ func named[S ~string](names []S) string {
 }
 
 // current reads what is at an edit's path, and reports whether nothing is in the way of its After.
-func (p *planner) current(edit Edit) (v *Version, fits bool, err error) {
+func (c *checker) current(edit Edit) (v *Version, fits bool, err error) {
 	for parent := range parents(edit.Path) {
-		info, err := lstat(filepath.Join(p.dir, parent))
+		info, err := lstat(filepath.Join(c.dir, parent))
 		switch {
 		case info == nil:
 			return nil, true, err
 		case info.IsDir():
-			p.journal.Folders[rawPath(parent)] = info.Mode() & modeBits
-		case p.deletes(parent):
+			c.journal.Folders[rawPath(parent)] = info.Mode() & modeBits
+		case c.deletes(parent):
 			return nil, true, nil
 		case info.Mode().Type() == fs.ModeSymlink:
 			return nil, false, throughLink(edit.Path, parent)
@@ -184,32 +184,32 @@ func (p *planner) current(edit Edit) (v *Version, fits bool, err error) {
 			return nil, edit.After == nil, nil
 		}
 	}
-	if info, _ := lstat(filepath.Join(p.dir, edit.Path)); info != nil && info.IsDir() && edit.After != nil {
-		fits, err = p.emptied(edit.Path, info)
+	if info, _ := lstat(filepath.Join(c.dir, edit.Path)); info != nil && info.IsDir() && edit.After != nil {
+		fits, err = c.emptied(edit.Path, info)
 		return nil, fits, err
 	}
-	v, err = readLike(p.dir, edit.Path, edit.Before)
+	v, err = readLike(c.dir, edit.Path, edit.Before)
 	return v, true, err
 }
 
-func (p *planner) deletes(path string) bool {
-	edit := p.edits[path]
+func (c *checker) deletes(path string) bool {
+	edit := c.edits[path]
 	return edit.Before != nil && edit.After == nil
 }
 
 // emptied reports whether the edits leave nothing but folders in a folder.
-func (p *planner) emptied(path string, info fs.FileInfo) (bool, error) {
+func (c *checker) emptied(path string, info fs.FileInfo) (bool, error) {
 	if !info.IsDir() {
-		return p.deletes(path), nil
+		return c.deletes(path), nil
 	}
-	p.journal.Folders[rawPath(path)] = info.Mode() & modeBits
-	entries, err := os.ReadDir(filepath.Join(p.dir, path))
+	c.journal.Folders[rawPath(path)] = info.Mode() & modeBits
+	entries, err := os.ReadDir(filepath.Join(c.dir, path))
 	for _, entry := range entries {
 		info, err := entry.Info()
 		if err != nil {
 			return false, err
 		}
-		if ok, err := p.emptied(path+"/"+entry.Name(), info); !ok {
+		if ok, err := c.emptied(path+"/"+entry.Name(), info); !ok {
 			return false, err
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"maps"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +20,7 @@ import (
 // are running belongs to both. A run that is alone makes no scan for any of this.
 type authorship struct {
 	scanned   snapshot // the last scan; nil stands for the tracker's start
-	scannedAt time.Time
+	scannedIn period
 	written   snapshot // the paths of file tools, as seen since that scan
 
 	running   int      // commands
@@ -37,12 +35,16 @@ type authorship struct {
 // ownEdit is what happened to a path while the run was able to write it.
 type ownEdit struct {
 	difference
-	period
-	byTool bool
+	first, last period // in which its two versions were read
+	byTool      bool
 }
 
+func (e ownEdit) span() period { return period{e.first.From, e.last.To} }
+
+func since(began time.Time) period { return period{began, time.Now()} }
+
 func newAuthorship() *authorship {
-	return &authorship{scannedAt: time.Now(), written: snapshot{}, edits: map[string][]ownEdit{}, inbox: inbox{claims: map[rawPath][]claim{}}}
+	return &authorship{scannedIn: since(time.Now()), written: snapshot{}, edits: map[string][]ownEdit{}, inbox: inbox{claims: map[rawPath][]claim{}}}
 }
 
 // BeginCommand is Cover for a program that can write only until end is called.
@@ -90,7 +92,7 @@ func (t *Tracker) scanIfCrowded(ctx context.Context) {
 	if _, active := t.neighbours(); active {
 		began := time.Now()
 		if now, err := t.rescan(ctx); err == nil {
-			t.noteScan(now, began)
+			t.noteScan(ctx, now, since(began))
 		}
 	}
 }
@@ -102,25 +104,26 @@ func (t *Tracker) lastScan() snapshot {
 	return t.author.scanned
 }
 
-func (t *Tracker) noteScan(now snapshot, began time.Time) {
+func (t *Tracker) noteScan(ctx context.Context, now snapshot, in period) {
 	a := t.author
 	if a.unscanned {
 		earlier := maps.Clone(t.lastScan())
 		earlier.overlay(a.written)
-		t.noteEdits(compare(earlier, now), a.scannedAt, false)
+		t.store.awaitWrites(ctx, t.store.neighbours(t.run))
+		t.noteEdits(compare(earlier, now), ownEdit{first: a.scannedIn, last: in})
 	}
-	a.scanned, a.scannedAt, a.written, a.unscanned = now, began, snapshot{}, a.running > 0
+	a.scanned, a.scannedIn, a.written, a.unscanned = now, in, snapshot{}, a.running > 0
 }
 
-// noteEdits keeps and reports what has changed since a time.
-func (t *Tracker) noteEdits(differences []difference, since time.Time, byTool bool) {
+// noteEdits keeps and reports differences, each as an edit like the one given.
+func (t *Tracker) noteEdits(differences []difference, edit ownEdit) {
 	if len(differences) == 0 {
 		return
 	}
-	r := report{period: period{since, time.Now()}, ByTool: byTool}
+	r := report{period: edit.span(), ByTool: edit.byTool}
 	runs, _ := t.neighbours()
 	for _, d := range differences {
-		if edit := (ownEdit{d, r.period, byTool}); !t.madeByOthers(edit) {
+		if edit.difference = d; !t.madeByOthers(edit) {
 			t.author.edits[d.path] = append(t.author.edits[d.path], edit)
 			r.Edits = append(r.Edits, transition{rawPath(t.scope.abs(d.path)), d.before.fingerprint(), d.after.fingerprint()})
 		}
@@ -137,7 +140,7 @@ func (t *Tracker) writing(ctx context.Context, paths []string, write func() erro
 	if err != nil {
 		return storeError(err)
 	}
-	a := t.author
+	a, looked := t.author, since(began)
 	if a.unscanned {
 		earlier := t.lastScan().filledFrom(before)
 		for path := range before {
@@ -145,7 +148,7 @@ func (t *Tracker) writing(ctx context.Context, paths []string, write func() erro
 				earlier[path] = e
 			}
 		}
-		t.noteEdits(compare(earlier, before), a.scannedAt, false)
+		t.noteEdits(compare(earlier, before), ownEdit{first: a.scannedIn, last: looked})
 	}
 	maps.Copy(a.written, before)
 
@@ -153,84 +156,8 @@ func (t *Tracker) writing(ctx context.Context, paths []string, write func() erro
 	if after, errLook := t.look(context.WithoutCancel(ctx), paths); errLook != nil {
 		a.unscanned = true // so the next scan counts it
 	} else {
-		t.noteEdits(compare(before, after), began, true)
+		t.noteEdits(compare(before, after), ownEdit{first: looked, last: since(looked.To), byTool: true})
 		maps.Copy(a.written, after)
 	}
 	return err
-}
-
-// claimsOn lists what other runs reported of an edit's path while it was made.
-func (t *Tracker) claimsOn(edit ownEdit) []claim {
-	claims := slices.Clone(t.author.inbox.claims[rawPath(t.scope.abs(edit.path))])
-	return slices.DeleteFunc(claims, func(c claim) bool { return edit.byTool || !c.overlaps(edit.period) })
-}
-
-// madeByOthers reports whether edits that cannot be this run's lead from one end of an edit to the other.
-func (t *Tracker) madeByOthers(edit ownEdit) bool {
-	claims := t.claimsOn(edit)
-	if len(claims) == 0 {
-		return false
-	}
-	version, last := edit.before.fingerprint(), edit.after.fingerprint()
-	for _, c := range claims {
-		if c.Before == version && (c.byTool || !slices.ContainsFunc(t.author.periods, c.overlaps)) {
-			if version = c.After; version == last {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// ownDifferences gives the run's change, from its last scan.
-func (t *Tracker) ownDifferences(ctx context.Context, now snapshot, began time.Time) []difference {
-	a := t.author
-	runs, _ := t.neighbours()
-	if !a.crowded {
-		return compare(t.start, now)
-	}
-	t.store.awaitWrites(ctx, runs)
-	unreported := t.store.runningCommands(runs)
-	a.inbox.update(t.run.path(inboxFile))
-	t.noteScan(now, began)
-
-	var found []difference
-	for path, edits := range a.edits {
-		edits = slices.DeleteFunc(edits, t.madeByOthers)
-		if a.edits[path] = edits; len(edits) == 0 {
-			continue
-		}
-		d := difference{path: path, before: edits[0].before, after: edits[len(edits)-1].after}
-		d.shared = d.hasFile() && (!unbroken(edits) || slices.ContainsFunc(edits, func(edit ownEdit) bool { return t.inDoubt(edit, unreported) }))
-		if !d.before.same(d.after) {
-			found = append(found, d)
-		}
-	}
-	slices.SortFunc(found, func(a, b difference) int { return strings.Compare(a.path, b.path) })
-	return found
-}
-
-// inDoubt reports whether another run may have had a part in an edit.
-func (t *Tracker) inDoubt(edit ownEdit, unreported []period) bool {
-	inside := func(c claim) bool {
-		return c.After != edit.before.fingerprint() && c.Before != edit.after.fingerprint()
-	}
-	return !edit.byTool && slices.ContainsFunc(unreported, edit.overlaps) || slices.ContainsFunc(t.claimsOn(edit), inside)
-}
-
-// unbroken reports whether each edit starts from what the one before it left.
-func unbroken(edits []ownEdit) bool {
-	for i := 1; i < len(edits); i++ {
-		if !edits[i-1].after.same(edits[i].before) {
-			return false
-		}
-	}
-	return true
-}
-
-// byToolsAlone reports whether the run's file tools made all of a difference.
-func (a *authorship) byToolsAlone(d difference) bool {
-	edits := a.edits[d.path]
-	return len(edits) > 0 && unbroken(edits) && edits[0].before.same(d.before) && edits[len(edits)-1].after.same(d.after) &&
-		!slices.ContainsFunc(edits, func(edit ownEdit) bool { return !edit.byTool })
 }

@@ -94,6 +94,23 @@ func TestARunThatCameAndWentIsLeftOut(t *testing.T) {
 	equal(t, s.sh("find . -type f"), "./sub/b\n")
 }
 
+func TestAHalfWrittenFileIsNotAnotherRunsWork(t *testing.T) {
+	s := newSpace(t, "")
+	a, b := s.track(), s.track()
+	end, scanned := s.begin(a), make(chan bool)
+	check(t, b.Write(t.Context(), s.path("b"), func() error {
+		s.sh(": >b")
+		go func() {
+			end()
+			close(scanned)
+		}()
+		s.sh("sleep 0.1; echo 1 >b")
+		return nil
+	}))
+	<-scanned
+	equal(t, finish(t, a), nil)
+}
+
 func TestRunsThatTookTurnsAreUndoneInTurn(t *testing.T) {
 	s := newSpace(t, "echo 0 >f")
 	a, b := s.track(), s.track()

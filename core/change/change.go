@@ -10,6 +10,7 @@ package change
 import (
 	"bytes"
 	"io/fs"
+	"unsafe"
 )
 
 // Version is what stands at a path: a regular file or a symbolic link.
@@ -28,6 +29,9 @@ func (v *Version) data() []byte {
 	}
 	return v.Data
 }
+
+// Text is the content as a string. It is no copy, so Data must not be changed while it is in use.
+func (v *Version) Text() string { return unsafe.String(unsafe.SliceData(v.data()), len(v.data())) }
 
 // sameContent compares type and content. Permissions vary with the umask of a checkout.
 func (v *Version) sameContent(other *Version) bool {

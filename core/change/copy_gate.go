@@ -18,7 +18,7 @@ type Proposal struct {
 
 	copy        *PrivateCopy
 	tracker     *Tracker
-	passage     *passage
+	plan        *plan
 	differences []difference
 }
 
@@ -26,7 +26,7 @@ type Proposal struct {
 func (c *PrivateCopy) Propose(ctx context.Context, t *Tracker) (*Proposal, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	p := &Proposal{copy: c, tracker: t, passage: newPassage(rawPath(t.opts.HeldFor), false)}
+	p := &Proposal{copy: c, tracker: t, plan: newPlan(rawPath(t.opts.HeldFor), false)}
 	if t.run == nil {
 		return p, nil
 	}
@@ -59,7 +59,7 @@ func (p *Proposal) describe(landing []difference) error {
 	var edits []Edit
 	var folders []FileDetail
 	for _, d := range landing {
-		p.passage.addFolder(pathPair{Path: rawPath(d.path), Before: &image{Mode: d.before.mode}, After: &image{Mode: d.after.mode}})
+		p.plan.addFolder(pathPair{Path: rawPath(d.path), Before: &image{Mode: d.before.mode}, After: &image{Mode: d.after.mode}})
 		if !d.hasFile() {
 			if folder := folderLine(d); folder.Status == Modified || !implied[d.path] {
 				folders = append(folders, FileDetail{File: folder})
@@ -72,8 +72,8 @@ func (p *Proposal) describe(landing []difference) error {
 		if err := errors.Join(errEffect, errBefore, errAfter); err != nil {
 			return err
 		}
-		p.passage.move(d.path, before, after)
-		p.Effect, edits = append(p.Effect, effect), append(edits, p.passage.edits[d.path])
+		p.plan.move(d.path, before, after)
+		p.Effect, edits = append(p.Effect, effect), append(edits, p.plan.edits[d.path])
 	}
 	p.Files = append(Describe(edits), folders...)
 	return nil
@@ -101,7 +101,7 @@ func folderLine(d difference) File {
 func (p *Proposal) Land(ctx context.Context, workspace *Tracker) error {
 	workspace.mu.Lock()
 	defer workspace.mu.Unlock()
-	return workspace.moveExactly(ctx, p.passage)
+	return workspace.moveExactly(ctx, p.plan)
 }
 
 // RollBack makes every path that the call changed as it now is in the workspace,
@@ -114,7 +114,7 @@ func (p *Proposal) RollBack(ctx context.Context) error {
 			continue
 		}
 		var err error
-		if replaced[d.path], err = c.planReset(ctx, p.passage.dir, p.copy.Dir, d.path); err != nil {
+		if replaced[d.path], err = c.planReset(ctx, p.plan.dir, p.copy.Dir, d.path); err != nil {
 			return err
 		}
 	}

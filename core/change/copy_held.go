@@ -79,7 +79,7 @@ func (t *Tracker) Restore(ctx context.Context, held *Stored) error {
 	if err != nil {
 		return err
 	}
-	p := newPassage(rawPath(t.dir), false)
+	p := newPlan(rawPath(t.dir), false)
 	if _, err := p.take(held, detail.Files, Selection{}, nil); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (t *Tracker) Restore(ctx context.Context, held *Stored) error {
 	return err
 }
 
-func (t *Tracker) restore(ctx context.Context, p *passage) error {
+func (t *Tracker) restore(ctx context.Context, p *plan) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.open(ctx); err != nil {
@@ -111,13 +111,13 @@ func (t *Tracker) restore(ctx context.Context, p *passage) error {
 	return t.moveExactly(ctx, p)
 }
 
-// moveExactly is Apply for a passage. The caller holds t.mu.
-func (t *Tracker) moveExactly(ctx context.Context, p *passage) error {
-	plan, edits, err := t.planPassage(ctx, p)
+// moveExactly is Apply for a plan. The caller holds t.mu.
+func (t *Tracker) moveExactly(ctx context.Context, p *plan) error {
+	checked, edits, err := t.prepareApply(ctx, p)
 	if err != nil {
 		return err
 	}
-	return t.apply(ctx, plan, edits, func() error { return nil })
+	return t.apply(ctx, checked, edits, func() error { return nil })
 }
 
 // HeldOf returns the changes that are held for a session, newest first.

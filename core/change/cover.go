@@ -33,7 +33,7 @@ func (t *Tracker) cover(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	sizeBefore := content.size
+	began, sizeBefore := time.Now(), content.size
 	walked, err := t.firstWalk(ctx, cached, content)
 	t.run.grown = content.size - sizeBefore
 	header.Dir, header.PackSize = rawPath(t.scope.dir), content.size
@@ -48,12 +48,14 @@ func (t *Tracker) cover(ctx context.Context, key string) error {
 	last.overlay(t.last)
 	walked.overlay(t.start)
 	t.run.shared, t.start, t.last = content, walked, last
+	if !t.author.unscanned {
+		t.author.scannedIn = since(began)
+	}
 	return nil
 }
 
 func (t *Tracker) firstWalk(ctx context.Context, cached snapshot, content *pack) (snapshot, error) {
 	scan := t.scanner(cached)
-	scan.found = make(snapshot, len(cached))
 	if err := scan.walk(ctx); err != nil {
 		return nil, err
 	}

@@ -54,14 +54,17 @@ type NamedHunk struct {
 // NameHunks gives the hunks of one file their ids. An id depends on the new
 // side's position alone, so it stays the same when other hunks are accepted.
 func NameHunks(path string, hunks []Hunk) []NamedHunk {
-	named := make([]NamedHunk, len(hunks))
+	named, buffer := make([]NamedHunk, len(hunks)), []byte(nil)
 	for i, hunk := range hunks {
-		hash, piece := sha256.New(), fmt.Appendf(nil, "%s\x00%d\x00", path, hunk.NewStart)
-		for _, line := range hunk.Lines {
-			piece = append(piece, line...)
-			hash.Write(piece)
-			piece = append(piece[:0], '\n')
+		hash, piece := sha256.New(), fmt.Appendf(buffer[:0], "%s\x00%d\x00", path, hunk.NewStart)
+		for j, line := range hunk.Lines {
+			if piece = append(piece, line...); len(piece) > 4096 || j == len(hunk.Lines)-1 {
+				hash.Write(piece)
+				piece = piece[:0]
+			}
+			piece = append(piece, '\n')
 		}
+		buffer = piece
 		named[i] = NamedHunk{ID: hex.EncodeToString(hash.Sum(nil)[:5]), Hunk: hunk}
 	}
 	return named

@@ -5,11 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-	"unicode"
-	"unicode/utf8"
-
-	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
 // Hunk is a run of changed lines with their context.
@@ -77,9 +72,10 @@ func Unified(hunks []Hunk) []string {
 	return lines
 }
 
-func splitLines(data []byte) []string {
-	lines := make([]string, 0, bytes.Count(data, []byte("\n"))+1)
-	return slices.AppendSeq(lines, strings.Lines(string(data)))
+func splitLines(data []byte) []string { return linesOf(string(data)) }
+
+func linesOf(text string) []string {
+	return slices.AppendSeq(make([]string, 0, strings.Count(text, "\n")+1), strings.Lines(text))
 }
 
 func newHunk(old, updated []string, group []replacement) Hunk {
@@ -87,15 +83,27 @@ func newHunk(old, updated []string, group []replacement) Hunk {
 	lead, trail := min(contextLines, first.oldFrom), min(contextLines, len(old)-last.oldTo)
 	var h Hunk
 	h.OldLines, h.NewLines = last.oldTo-first.oldFrom+lead+trail, last.newTo-first.newFrom+lead+trail
-	h.Lines = make([]string, 0, h.OldLines+h.NewLines)
-	at := first.oldFrom - lead
-	for _, r := range group {
-		h.add(" ", old[at:r.oldFrom])
-		h.add("-", old[r.oldFrom:r.oldTo])
-		h.add("+", updated[r.newFrom:r.newTo])
-		at = r.oldTo
+	eachRun := func(visit func(sign byte, lines []string)) {
+		at := first.oldFrom - lead
+		for _, r := range group {
+			visit(' ', old[at:r.oldFrom])
+			visit('-', old[r.oldFrom:r.oldTo])
+			visit('+', updated[r.newFrom:r.newTo])
+			at = r.oldTo
+		}
+		visit(' ', old[at:at+trail])
 	}
-	h.add(" ", old[at:at+trail])
+	// All lines share one allocation, which is measured first.
+	count, size := 0, 0
+	eachRun(func(_ byte, lines []string) {
+		for _, line := range lines {
+			count, size = count+1, size+1+len(line)
+		}
+	})
+	var text strings.Builder
+	text.Grow(size)
+	h.Lines = make([]string, 0, count)
+	eachRun(func(sign byte, lines []string) { h.add(&text, sign, lines) })
 	h.place(first.oldFrom-lead, first.newFrom-lead)
 	return h
 }
@@ -106,10 +114,13 @@ func (h *Hunk) place(oldBefore, newBefore int) {
 	h.Header = fmt.Sprintf("@@ -%s +%s @@", lineRange(h.OldStart, h.OldLines), lineRange(h.NewStart, h.NewLines))
 }
 
-func (h *Hunk) add(prefix string, lines []string) {
+func (h *Hunk) add(text *strings.Builder, sign byte, lines []string) {
 	for _, line := range lines {
-		text, ended := strings.CutSuffix(line, "\n")
-		if h.Lines = append(h.Lines, prefix+text); !ended {
+		line, ended := strings.CutSuffix(line, "\n")
+		from := text.Len()
+		text.WriteByte(sign)
+		text.WriteString(line)
+		if h.Lines = append(h.Lines, text.String()[from:]); !ended {
 			h.Lines = append(h.Lines, noNewline)
 		}
 	}
@@ -120,95 +131,4 @@ func lineRange(start, count int) string {
 		return fmt.Sprint(start)
 	}
 	return fmt.Sprintf("%d,%d", start, count)
-}
-
-// replacement puts the new lines [newFrom, newTo) in place of the old lines [oldFrom, oldTo).
-type replacement struct{ oldFrom, oldTo, newFrom, newTo int }
-
-func replacements(old, updated []string) []replacement {
-	head, oldEnd, newEnd := 0, len(old), len(updated)
-	for head < min(oldEnd, newEnd) && old[head] == updated[head] {
-		head++
-	}
-	for head < min(oldEnd, newEnd) && old[oldEnd-1] == updated[newEnd-1] {
-		oldEnd, newEnd = oldEnd-1, newEnd-1
-	}
-	var found []replacement
-	next := replacement{oldFrom: head, newFrom: head}
-	keep := func(i, j int) {
-		if next.oldTo, next.newTo = head+i, head+j; next.oldTo > next.oldFrom || next.newTo > next.newFrom {
-			found = append(found, next)
-		}
-		next = replacement{oldFrom: head + i + 1, newFrom: head + j + 1}
-	}
-	commonLines(old[head:oldEnd], updated[head:newEnd], keep)
-	keep(oldEnd-head, newEnd-head)
-	return found
-}
-
-// Past these bounds a diff is still exact, but longer than it need be.
-const (
-	diffTimeout = time.Second
-	// The library's search for a long common run ignores its timeout, and takes
-	// up to the number of lines times the count of the most frequent one.
-	maxDiffWork = 2e10
-)
-
-// commonLines visits, in order, the pairs of lines that a short diff keeps.
-func commonLines(old, updated []string, keep func(i, j int)) {
-	a, b, repeats := numberShared(old, updated)
-	if len(a.runes) == 0 || float64(repeats)*float64(max(len(a.runes), len(b.runes))) > maxDiffWork {
-		return
-	}
-	differ := diffmatchpatch.New()
-	differ.DiffTimeout = diffTimeout
-	i, j := 0, 0
-	for _, part := range differ.DiffMainRunes(a.runes, b.runes, false) {
-		switch n := utf8.RuneCountInString(part.Text); part.Type {
-		case diffmatchpatch.DiffDelete:
-			i += n
-		case diffmatchpatch.DiffInsert:
-			j += n
-		case diffmatchpatch.DiffEqual:
-			for end := i + n; i < end; i, j = i+1, j+1 {
-				keep(a.lines[i], b.lines[j])
-			}
-		}
-	}
-}
-
-// numbered is one side of a diff as a rune for each line, with that line's position.
-type numbered struct {
-	runes []rune
-	lines []int
-}
-
-// numberShared leaves out the lines found on one side only, which can never
-// match and would slow the search. It also counts the most frequent line.
-func numberShared(old, updated []string) (a, b numbered, repeats int) {
-	const firstRune = 0x10000 // clear of the surrogates
-	ids := make(map[string]int, len(old))
-	oldIDs := make([]int, len(old))
-	for i, line := range old {
-		id, seen := ids[line]
-		if !seen {
-			id = len(ids)
-			ids[line] = id
-		}
-		oldIDs[i] = id
-	}
-	counts := make([]int, len(ids))
-	for j, line := range updated {
-		if id, shared := ids[line]; shared && id <= unicode.MaxRune-firstRune {
-			counts[id]++
-			b.runes, b.lines = append(b.runes, rune(firstRune+id)), append(b.lines, j)
-		}
-	}
-	for i, id := range oldIDs {
-		if counts[id] > 0 {
-			repeats = max(repeats, counts[id])
-			a.runes, a.lines = append(a.runes, rune(firstRune+id)), append(a.lines, i)
-		}
-	}
-	return a, b, repeats
 }

@@ -14,12 +14,12 @@ import (
 // folderMove takes a folder from one mode, with fs.ModeDir, to another. Zero is "no folder".
 type folderMove struct{ from, to fs.FileMode }
 
-// exactly makes the plan compare modes too, and make and remove no folders but these.
-func (p *planner) exactly(folders map[rawPath]folderMove) error {
-	p.folders, p.journal.Exact, p.journal.Wanted = folders, true, map[rawPath]fs.FileMode{}
+// exactly makes the checker compare modes too, and make and remove no folders but these.
+func (c *checker) exactly(folders map[rawPath]folderMove) error {
+	c.folders, c.journal.Exact, c.journal.Wanted = folders, true, map[rawPath]fs.FileMode{}
 	for path := range folders {
 		if path != "." {
-			if err := checkEdit(Edit{Path: string(path)}, p.dir, p.offLimits); err != nil {
+			if err := checkEdit(Edit{Path: string(path)}, c.dir, c.offLimits); err != nil {
 				return err
 			}
 		}
@@ -28,20 +28,20 @@ func (p *planner) exactly(folders map[rawPath]folderMove) error {
 }
 
 // inspectFolders returns those that are in the way, or have had their mode changed since.
-func (p *planner) inspectFolders() (stale []string, err error) {
-	for _, name := range slices.Sorted(maps.Keys(p.folders)) {
-		path, m := string(name), p.folders[name]
-		info, blocker, err := lstatBelow(p.dir, path)
+func (c *checker) inspectFolders() (stale []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(c.folders)) {
+		path, m := string(name), c.folders[name]
+		info, blocker, err := lstatBelow(c.dir, path)
 		if err != nil {
 			return nil, err
 		}
-		p.noteFolders(path)
+		c.noteFolders(path)
 		switch isFolder := blocker == "" && info != nil && info.IsDir(); {
 		case isFolder && m.to == 0, isFolder && m.from != 0 && info.Mode()&modeBits == m.from&modeBits:
-			p.journal.Wanted[name] = m.to
+			c.journal.Wanted[name] = m.to
 		case m.to == 0, isFolder && (m.from == 0 || info.Mode()&modeBits == m.to&modeBits):
-		case m.from == 0 && (info == nil || p.deletes(path) || p.deletes(blocker)):
-			p.journal.Wanted[name] = m.to
+		case m.from == 0 && (info == nil || c.deletes(path) || c.deletes(blocker)):
+			c.journal.Wanted[name] = m.to
 		default:
 			stale = append(stale, path)
 		}
@@ -50,13 +50,13 @@ func (p *planner) inspectFolders() (stale []string, err error) {
 }
 
 // noteFolders keeps the modes of the folders on the way to path, and of path if it is one.
-func (p *planner) noteFolders(path string) {
+func (c *checker) noteFolders(path string) {
 	for _, name := range slices.Concat([]string{"."}, slices.Collect(parents(path)), []string{path}) {
-		info, _ := lstat(filepath.Join(p.dir, name))
+		info, _ := lstat(filepath.Join(c.dir, name))
 		if info == nil || !info.IsDir() {
 			return
 		}
-		p.journal.Folders[rawPath(name)] = info.Mode() & modeBits
+		c.journal.Folders[rawPath(name)] = info.Mode() & modeBits
 	}
 }
 

@@ -35,7 +35,7 @@ func (s *Store) accept(ctx context.Context, held *Stored, selection Selection) (
 	if err != nil {
 		return nil, err
 	}
-	p := newPassage(held.record.Dir, false)
+	p := newPlan(held.record.Dir, false)
 	p.notes = slices.Concat(held.record.Change.Notes, held.headNotes())
 	taken, err := p.take(held, detail.Files, selection, nil)
 	if err == nil {

@@ -22,8 +22,13 @@ type pack struct {
 	offsets map[[sha256.Size]byte]int64
 }
 
-func openPack(name string) (*pack, error) {
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, core.PrivateFile)
+func openPack(name string) (*pack, error) { return newPack(name, os.O_RDWR|os.O_CREATE, 128<<10) }
+
+// readPack opens one only for get.
+func readPack(name string) (*pack, error) { return newPack(name, os.O_RDONLY, 1) }
+
+func newPack(name string, flag, buffer int) (*pack, error) {
+	file, err := os.OpenFile(name, flag, core.PrivateFile)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +36,7 @@ func openPack(name string) (*pack, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &pack{file: file, buffer: bufio.NewWriterSize(file, 128<<10), size: size, synced: size, offsets: map[[sha256.Size]byte]int64{}}, nil
+	return &pack{file: file, buffer: bufio.NewWriterSize(file, buffer), size: size, synced: size, offsets: map[[sha256.Size]byte]int64{}}, nil
 }
 
 // put returns the offset of data, which it appends unless it is there already.

@@ -19,8 +19,8 @@ const whole = "*"
 
 func (p parts) hasWhole(path string) bool { return slices.Contains(p[rawPath(path)], whole) }
 
-// passage gathers what an undo or an accept has to do to a workspace.
-type passage struct {
+// plan gathers what an undo or an accept has to do to a workspace.
+type plan struct {
 	dir     string
 	reverse bool // from After to Before
 	edits   map[string]Edit
@@ -31,12 +31,12 @@ type passage struct {
 	stale, blocked []string
 }
 
-func newPassage(dir rawPath, reverse bool) *passage {
-	return &passage{dir: string(dir), reverse: reverse, edits: map[string]Edit{}, folders: map[rawPath]folderMove{}, private: map[string]bool{}}
+func newPlan(dir rawPath, reverse bool) *plan {
+	return &plan{dir: string(dir), reverse: reverse, edits: map[string]Edit{}, folders: map[rawPath]folderMove{}, private: map[string]bool{}}
 }
 
 // take adds the selected files of a change, less the parts that are done, and returns the parts that it took.
-func (p *passage) take(s *Stored, files []FileDetail, selection Selection, done parts) (parts, error) {
+func (p *plan) take(s *Stored, files []FileDetail, selection Selection, done parts) (parts, error) {
 	taken, split := parts{}, map[string]bool{}
 	for _, pair := range s.record.Paths {
 		split[string(pair.Path)] = pair.Split
@@ -56,7 +56,7 @@ func (p *passage) take(s *Stored, files []FileDetail, selection Selection, done 
 			taken[rawPath(file.Path)] = p.takeHunks(file, ids, already)
 		}
 	}
-	images, err := openPack(s.pack)
+	images, err := readPack(s.pack)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func ends[T any](before, after T, reverse bool) (from, to T) {
 	return before, after
 }
 
-func (p *passage) takeWhole(pair pathPair, images *pack, doneHunks []string) {
+func (p *plan) takeWhole(pair pathPair, images *pack, doneHunks []string) {
 	path, obstacle := string(pair.Path), pair.obstacle()
 	if !p.reverse {
 		obstacle = pair.acceptObstacle()
@@ -126,7 +126,7 @@ func (p *passage) takeWhole(pair pathPair, images *pack, doneHunks []string) {
 }
 
 // move follows on from any move of the same path that is already planned.
-func (p *passage) move(path string, from, to *Version) {
+func (p *plan) move(path string, from, to *Version) {
 	if planned, ok := p.edits[path]; ok {
 		if !identical(planned.After, from) {
 			p.stale = append(p.stale, path)
@@ -137,7 +137,7 @@ func (p *passage) move(path string, from, to *Version) {
 }
 
 // takeHunks plans the hunks on the file as it is now. The last of a file's hunks takes its mode along.
-func (p *passage) takeHunks(file FileDetail, ids, already []string) []string {
+func (p *plan) takeHunks(file FileDetail, ids, already []string) []string {
 	from, to := ends(file.Before, file.After, p.reverse)
 	with := func(ids []string) []stretch { return stretches(hunksNamed(file.Hunks, ids), p.reverse) }
 	current, _ := Read(p.dir, file.Path) // nil if it cannot be
@@ -166,7 +166,7 @@ func (p *passage) takeHunks(file FileDetail, ids, already []string) []string {
 }
 
 // takeFolders adds the folders that came or went with the files that are taken.
-func (p *passage) takeFolders(pairs []pathPair, selection Selection, taken, done parts) {
+func (p *plan) takeFolders(pairs []pathPair, selection Selection, taken, done parts) {
 	above := map[string]bool{}
 	for path := range taken {
 		for parent := range parents(string(path)) {
@@ -185,7 +185,7 @@ func (p *passage) takeFolders(pairs []pathPair, selection Selection, taken, done
 	}
 }
 
-func (p *passage) addFolder(pair pathPair) {
+func (p *plan) addFolder(pair pathPair) {
 	mode := func(i *image) fs.FileMode {
 		if i.isFolder() {
 			return i.Mode
@@ -203,7 +203,7 @@ func (p *passage) addFolder(pair pathPair) {
 }
 
 // check refuses what is already known not to work.
-func (p *passage) check() error {
+func (p *plan) check() error {
 	if len(p.blocked) > 0 {
 		return core.Errorf(core.Rejected, "not restorable: %s", named(p.blocked)).
 			WithHint("nothing was changed; name the other files with --file")
@@ -213,26 +213,26 @@ func (p *passage) check() error {
 
 // carryOut moves the files and stores that as a change, after base. It also
 // replaces the records in updates. All of that happens, or none of it.
-func (s *Store) carryOut(ctx context.Context, p *passage, base record, updates []record) (*Change, error) {
+func (s *Store) carryOut(ctx context.Context, p *plan, base record, updates []record) (*Change, error) {
 	if err := p.check(); err != nil {
 		return nil, err
 	}
 	t := s.Track(p.dir, TrackOptions{Vars: s.vars})
 	t.deciding, t.private, t.moved = true, p.private, map[rawPath]move{}
 	defer t.Close()
-	plan, edits, err := t.planPassage(ctx, p)
+	checked, edits, err := t.prepareApply(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	if base.Change.ID == "" {
 		base.Change.ID = t.run.id
 	}
-	if plan.journal.Records, err = s.rawRecords(append(updates, base)); err != nil {
+	if checked.journal.Records, err = s.rawRecords(append(updates, base)); err != nil {
 		return nil, err
 	}
 	var made *Change
-	err = t.apply(ctx, plan, edits, func() (err error) {
-		for _, m := range plan.journal.Moves {
+	err = t.apply(ctx, checked, edits, func() (err error) {
+		for _, m := range checked.journal.Moves {
 			t.moved[m.Path] = m
 		}
 		base.Change.Notes = slices.Concat(p.notes, p.keptFolders())
@@ -248,20 +248,20 @@ func (s *Store) carryOut(ctx context.Context, p *passage, base record, updates [
 	return made, nil
 }
 
-// planPassage makes the checks that do not depend on the files, and then opens the tracker.
-func (t *Tracker) planPassage(ctx context.Context, p *passage) (*planner, []Edit, error) {
+// prepareApply makes the checks that do not depend on the files, and then opens the tracker.
+func (t *Tracker) prepareApply(ctx context.Context, p *plan) (*checker, []Edit, error) {
 	edits := slices.SortedFunc(maps.Values(p.edits), func(a, b Edit) int { return strings.Compare(a.Path, b.Path) })
-	plan, err := t.plan(edits)
+	checked, err := t.checkerFor(edits)
 	if err == nil {
-		err = plan.exactly(p.folders)
+		err = checked.exactly(p.folders)
 	}
 	if err == nil {
 		err = t.open(ctx)
 	}
-	return plan, edits, err
+	return checked, edits, err
 }
 
-func (p *passage) keptFolders() []string {
+func (p *plan) keptFolders() []string {
 	var kept []rawPath
 	for _, path := range slices.Sorted(maps.Keys(p.folders)) {
 		if info, _ := lstat(filepath.Join(p.dir, string(path))); p.folders[path].to == 0 && info != nil && info.IsDir() {

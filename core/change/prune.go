@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
+	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 )
@@ -40,8 +41,7 @@ func (s *Store) prune(ctx context.Context, keep Retention) error {
 	}
 	records = slices.DeleteFunc(records, func(item diskUse) bool { return exists(s.path(openDir, item.name)) })
 	removeRecord := func() {
-		// A damaged record is of no use to anybody.
-		if stored, errLoad := s.load(records[0].name); errLoad != nil || stored.record.Change.State != Held {
+		if !s.mayBeHeld(records[0].name) {
 			err = errors.Join(err, s.removeRecord(records[0].name))
 			excess -= records[0].size
 		}
@@ -60,6 +60,12 @@ func (s *Store) prune(ctx context.Context, keep Retention) error {
 		removeRecord()
 	}
 	return errors.Join(err, ctx.Err())
+}
+
+// mayBeHeld is also true of a record that cannot be read just now, and of a damaged one that says so.
+func (s *Store) mayBeHeld(id string) bool {
+	data, err := os.ReadFile(s.path(recordsDir, id, recordFile))
+	return err != nil && !isAbsent(err) || gjson.GetBytes(data, "change.state").Str == string(Held)
 }
 
 func (s *Store) removeRecord(id string) error {

@@ -67,7 +67,7 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	header, differences := t.run.header, t.ownDifferences(ctx, now, began)
+	header, differences := t.run.header, t.ownDifferences(ctx, now, since(began))
 	if header.HeldFor != "" {
 		if differences, err = t.forWorkspace(differences); err != nil {
 			return nil, err

@@ -168,7 +168,7 @@ func (s *Store) recordKilled(ctx context.Context, dead *run, now func() time.Tim
 	}
 	heir.last, heir.author = heir.start, newAuthorship()
 	// When it could write is not known, so only what others' file tools wrote is left out.
-	heir.author.scannedAt, heir.author.periods, heir.author.unscanned = time.Time{}, []period{{}}, true
+	heir.author.scannedIn, heir.author.periods, heir.author.unscanned = period{To: dead.header.Started}, []period{{}}, true
 	origin := dead.header.Origin
 	origin.RunStatus = killed
 	_, err = heir.record(ctx, record{Origin: origin})

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -27,10 +28,11 @@ type scanner struct {
 	start   snapshot        // of the run, whose folders are listed again whatever the rules now say
 	touched map[string]bool // read whatever the limits on a walk
 
-	found  snapshot
-	unread []string
-	reused int64 // the size of the content that earlier vouches for
-	buffer bytes.Buffer
+	found    snapshot
+	asBefore []string // files that a walk has found as they are in earlier, and not yet added to found
+	unread   []string
+	reused   int64 // the size of the content that earlier vouches for
+	buffer   bytes.Buffer
 }
 
 // walk lists the workspace breadth first, so that the limit on entries cuts off
@@ -54,7 +56,28 @@ func (s *scanner) walk(ctx context.Context) error {
 			}
 		}
 	}
+	s.addUnchanged()
 	return nil
+}
+
+// addUnchanged completes found. To copy the earlier snapshot and take out what has gone is quicker than to add each file.
+func (s *scanner) addUnchanged() {
+	if len(s.asBefore) == 0 {
+		return
+	}
+	all := maps.Clone(s.earlier)
+	maps.Copy(all, s.found)
+	if len(all) > len(s.found)+len(s.asBefore) {
+		unchanged := make(map[string]bool, len(s.asBefore))
+		for _, path := range s.asBefore {
+			unchanged[path] = true
+		}
+		maps.DeleteFunc(all, func(path string, _ entry) bool {
+			_, found := s.found[path]
+			return !found && !unchanged[path]
+		})
+	}
+	s.found = all
 }
 
 // list returns what is in a folder, or notes why it stays unlisted.
@@ -65,7 +88,7 @@ func (s *scanner) list(path string) []fs.FileInfo {
 		limit *= 2 // room for what the run adds
 	}
 	var infos []fs.FileInfo
-	switch room := limit - len(s.found); {
+	switch room := limit - len(s.found) - len(s.asBefore); {
 	case folder.is(excluded), folder.is(ignored) && !listedBefore:
 	case first.mode.IsDir() && !listedBefore: // there is nothing to compare with
 		folder.flags |= first.flags & (ignored | unreadable | tooMany)
@@ -96,7 +119,11 @@ func (s *scanner) add(parent string, info fs.FileInfo) (path string, isFolder bo
 	if tree.IsVCS(name) || isTemp(name) || s.scope.inside[path] {
 		e.flags |= excluded
 	}
-	s.note(path, e)
+	if e, asBefore := s.complete(path, e); asBefore {
+		s.asBefore = append(s.asBefore, path)
+	} else {
+		s.found[path] = e
+	}
 	return path, e.mode.IsDir()
 }
 
@@ -119,27 +146,29 @@ func (s *scanner) look(path string) {
 	case info == nil || blocker != "":
 		s.found[path] = entry{}
 	default:
-		s.note(path, newEntry(info, s.now))
+		s.found[path], _ = s.complete(path, newEntry(info, s.now))
 	}
 }
 
-func (s *scanner) note(path string, e entry) {
+// complete adds what the ignore rules and the earlier snapshot say of an entry, or else lists it as unread.
+func (s *scanner) complete(path string, e entry) (_ entry, asBefore bool) {
 	if s.rules.Ignored(path, e.mode.IsDir()) {
 		e.flags |= ignored
 	}
-	if e.isFile() && !e.is(excluded) {
-		old := s.earlier[path]
-		// What a run's first walk passed over need not be tried at each later one.
-		settled := old.is(saved|cassette) || s.start != nil && !s.touched[path] && !old.is(unreadable)
-		if settled && !old.is(racy) && e.sameStat(old) {
-			if e = e.withContent(old); e.is(saved) {
-				s.reused += e.size
-			}
-		} else {
-			s.unread = append(s.unread, path)
-		}
+	if !e.isFile() || e.is(excluded) {
+		return e, false
 	}
-	s.found[path] = e
+	old := s.earlier[path]
+	// What a run's first walk passed over need not be tried at each later one.
+	settled := old.is(saved|cassette) || s.start != nil && !s.touched[path] && !old.is(unreadable)
+	if !settled || old.is(racy) || !e.sameStat(old) {
+		s.unread = append(s.unread, path)
+		return e, false
+	}
+	if e = e.withContent(old); e.is(saved) {
+		s.reused += e.size
+	}
+	return e, e == old
 }
 
 // save reads the new content into a pack. If there is more than budget, the smallest files go first.

@@ -222,6 +222,18 @@ func TestPrune(t *testing.T) {
 	equal(t, s.store.list(snapshotsDir), nil)
 }
 
+func TestADamagedHeldChangeIsNotPruned(t *testing.T) {
+	s := newSpace(t, "")
+	for _, state := range []State{Held, Applied} {
+		folder := s.store.path(recordsDir, string(state))
+		check(t, os.MkdirAll(folder, 0o700))
+		check(t, os.WriteFile(filepath.Join(folder, recordFile), fmt.Appendf(nil, `{"change":{"state":%q,"files":[{"pa`, state), 0o600))
+		check(t, os.Chtimes(folder, time.Time{}, time.Now().AddDate(0, 0, -2)))
+	}
+	check(t, s.store.prune(t.Context(), Retention{MaxAge: time.Hour}))
+	equal(t, s.store.list(recordsDir), []string{"held"})
+}
+
 func TestStoreIsPrivate(t *testing.T) {
 	s := newSpace(t, "echo 1 >a")
 	tracker := s.covered()

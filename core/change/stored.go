@@ -29,7 +29,8 @@ func (s *Store) load(id string) (*Stored, error) {
 	if isAbsent(err) {
 		return nil, noSuchChange(id)
 	} else if err != nil {
-		return nil, core.Errorf(core.IO, "the record of change %s cannot be read: %w", id, err)
+		return nil, core.Errorf(core.IO, "the record of change %s cannot be read: %w", id, err).
+			WithHint("the content of its files is in %s", stored.pack)
 	}
 	return stored, nil
 }
@@ -105,7 +106,7 @@ func (s *Stored) Whole() bool { return s.record.isWhole() }
 
 // Edits returns what happened to files and links, as Tracker.Step would have given it.
 func (s *Stored) Edits() ([]Edit, error) {
-	images, err := openPack(s.pack)
+	images, err := readPack(s.pack)
 	if err != nil {
 		return nil, err
 	}

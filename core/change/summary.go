@@ -46,7 +46,7 @@ func (s *summary) add(edit Edit, restorable bool) (hunks func() []Hunk) {
 	}
 	var old, updated []string
 	if !file.Binary {
-		old, updated = splitLines(before), splitLines(after)
+		old, updated = linesOf(edit.Before.Text()), linesOf(edit.After.Text())
 	}
 	found := replacements(old, updated)
 	for _, r := range found {

@@ -149,7 +149,7 @@ func (t *Tracker) scanner(earlier snapshot) *scanner {
 // rescan looks again at all that the tracker follows.
 func (t *Tracker) rescan(ctx context.Context) (snapshot, error) {
 	scan := t.scanner(t.last)
-	scan.start, scan.found = t.start, make(snapshot, len(t.last))
+	scan.start = t.start
 	if t.run.shared != nil {
 		if err := scan.walk(ctx); err != nil {
 			return nil, err

@@ -18,18 +18,18 @@ type undoing struct {
 // nothing. It returns the change that this makes, which can be undone in turn.
 func (s *Store) Undo(ctx context.Context, changes []*Stored, selection Selection) (made *Change, err error) {
 	err = s.deciding(ctx, func() error {
-		u := undoer{store: s, passage: newPassage(changes[0].record.Dir, true), updates: map[string]*Stored{}}
+		u := undoer{store: s, plan: newPlan(changes[0].record.Dir, true), updates: map[string]*Stored{}}
 		if err := s.prepare(ctx, u.dir); err != nil {
 			return err
 		}
-		if err := u.plan(changes, selection); err != nil {
+		if err := u.gather(changes, selection); err != nil {
 			return err
 		}
 		var updates []record
 		for _, stored := range u.updates {
 			updates = append(updates, stored.record)
 		}
-		made, err = s.carryOut(ctx, u.passage, record{Undoes: u.undoes}, updates)
+		made, err = s.carryOut(ctx, u.plan, record{Undoes: u.undoes}, updates)
 		return err
 	})
 	return made, err
@@ -48,13 +48,13 @@ func (s *Store) prepare(ctx context.Context, dir string) error {
 }
 
 type undoer struct {
-	*passage
+	*plan
 	store   *Store
 	undoes  []undoing
 	updates map[string]*Stored
 }
 
-func (u *undoer) plan(changes []*Stored, selection Selection) error {
+func (u *undoer) gather(changes []*Stored, selection Selection) error {
 	all, err := u.store.List("") // afresh, now that no other undo can be under way
 	if err != nil {
 		return err

@@ -59,10 +59,12 @@ func DiffHTML(file change.FileDetail, id string, secrets *redact.Redactor) strin
 	}
 	fmt.Fprintf(m, `<details class="%s" id="%s" open><summary>%s <span class="path">%s</span> %s <span class="faint">%s</span></summary>`+"\n",
 		class, page.Text(id), statusHTML(file.Status), m.text(file.Path), countsHTML(file.Added, file.Removed), m.text(strings.Join(facts(file), ", ")))
-	for hunk, rows := range (layout{marked: true, secrets: secrets}).hunks(file) {
+	for hunk, batches := range (layout{marked: true, secrets: secrets}).hunks(file) {
 		fmt.Fprintf(m, `<section class="hunk"><header><span>%s</span><span>hunk %s</span></header>`+"\n", m.text(hunk.Header), m.text(hunk.ID))
-		for left, right := range blocks(rows) {
-			m.block(left, right)
+		for rows := range batches {
+			for left, right := range blocks(rows) {
+				m.block(left, right)
+			}
 		}
 		m.WriteString("</section>\n")
 	}

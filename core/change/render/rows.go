@@ -3,7 +3,6 @@ package render
 
 import (
 	"iter"
-	"slices"
 	"strings"
 
 	"dshkit/core/change"
@@ -46,60 +45,78 @@ type layout struct {
 	secrets *redact.Redactor // may be nil; needs marked
 }
 
-// hunks gives each hunk of a file with its rows, which last until the next hunk.
-func (l layout) hunks(file change.FileDetail) iter.Seq2[change.NamedHunk, []row] {
-	return func(yield func(change.NamedHunk, []row) bool) {
-		var before, after *side
+// hunks gives each hunk of a file with its rows. Those come in batches, each of which lasts until the next.
+func (l layout) hunks(file change.FileDetail) iter.Seq2[change.NamedHunk, iter.Seq[[]row]] {
+	return func(yield func(change.NamedHunk, iter.Seq[[]row]) bool) {
+		var maker rowMaker
 		if l.marked && len(file.Hunks) > 0 {
-			before, after = l.sideOf(file, file.Before, '-'), l.sideOf(file, file.After, '+')
+			maker.before, maker.after = l.sideOf(file, file.Before, '-'), l.sideOf(file, file.After, '+')
 		}
-		var rows []row
 		for _, hunk := range file.Hunks {
-			rows = appendRows(slices.Grow(rows[:0], len(hunk.Lines)), hunk.Hunk, before, after)
-			if l.marked {
-				emphasize(rows)
-			}
-			if !yield(hunk, rows) {
+			if !yield(hunk, maker.batches(hunk.Hunk)) {
 				return
 			}
 		}
 	}
 }
 
-func appendRows(rows []row, hunk change.Hunk, before, after *side) []row {
-	oldLine, newLine := hunk.OldStart, hunk.NewStart
-	for _, line := range hunk.Lines {
-		if line[0] == '\\' {
-			rows[len(rows)-1].unended = true
-			continue
+// A rowMaker turns the hunks of one file, in order, into rows.
+type rowMaker struct {
+	before, after    *side // nil if rows get no marks
+	oldLine, newLine int   // of the next row
+	rows             []row
+	marks            []mark // room for those of the rows
+}
+
+// batches are small enough to stay in the processor's cache, and end only before a line of context.
+func (m *rowMaker) batches(hunk change.Hunk) iter.Seq[[]row] {
+	const enough = 256
+	return func(yield func([]row) bool) {
+		m.oldLine, m.newLine = hunk.OldStart, hunk.NewStart
+		for lines := hunk.Lines; len(lines) > 0; {
+			for m.rows, m.marks = m.rows[:0], m.marks[:0]; len(lines) > 0 && (len(m.rows) < enough || lines[0][0] != ' '); lines = lines[1:] {
+				m.add(lines[0], hunk.Numbered())
+			}
+			if m.before != nil {
+				emphasize(m.rows)
+			}
+			if !yield(m.rows) {
+				return
+			}
 		}
-		r := row{sign: line[0], text: line[1:]}
-		shown := before
-		if r.sign != '+' {
-			r.before, oldLine = oldLine, oldLine+1
-			before.seek(r.before)
-		}
-		if r.sign != '-' {
-			r.after, newLine, shown = newLine, newLine+1, after
-			after.seek(r.after)
-		}
-		shown.fill(&r)
-		if !hunk.Numbered() {
-			r.before, r.after = 0, 0
-		}
-		r.text, r.cr = strings.CutSuffix(r.text, "\r")
-		rows = append(rows, r)
 	}
-	return rows
+}
+
+func (m *rowMaker) add(line string, numbered bool) {
+	if line[0] == '\\' {
+		m.rows[len(m.rows)-1].unended = true
+		return
+	}
+	m.rows = append(m.rows, row{sign: line[0], text: line[1:]})
+	r, shown := &m.rows[len(m.rows)-1], m.before
+	if r.sign != '+' {
+		r.before, m.oldLine = m.oldLine, m.oldLine+1
+		m.before.seek(r.before)
+	}
+	if r.sign != '-' {
+		r.after, m.newLine, shown = m.newLine, m.newLine+1, m.after
+		m.after.seek(r.after)
+	}
+	if shown != nil {
+		m.fill(r, shown)
+	}
+	if !numbered {
+		r.before, r.after = 0, 0
+	}
+	r.text, r.cr = strings.CutSuffix(r.text, "\r")
 }
 
 // A side is one version of a file. It is coloured and redacted whole, because a
 // string, a comment or a key may open above the lines that a hunk shows.
 type side struct {
 	text   string
-	marks  []mark
-	syntax *highlighter // may be nil
-	whole  bool         // else text is just the hunks' lines, one after another
+	syntax *regionScanner // may be nil
+	whole  bool           // else text is just the hunks' lines, one after another
 
 	line           int // the present one
 	from, to, next int // its bytes, and the first of the line after it
@@ -108,17 +125,15 @@ type side struct {
 func (l layout) sideOf(file change.FileDetail, version *change.Version, sign byte) *side {
 	s := &side{whole: version != nil && version.Data != nil}
 	if s.whole {
-		s.text = string(version.Data)
+		s.text = version.Text()
 	} else {
 		s.text = linesOnSide(file.Hunks, sign)
 	}
 	if l.secrets != nil {
 		s.text = l.secrets.Lines(s.text)
 	}
-	s.marks = make([]mark, len(s.text))
 	if h := highlighterFor(file.Path, s.text); h != nil && !isLink(version) {
-		s.syntax = h
-		h.markRegions(s.text, s.marks)
+		s.syntax = h.scan(s.text)
 	}
 	return s
 }
@@ -150,13 +165,13 @@ func (s *side) seek(line int) {
 	}
 }
 
-// fill gives a row the text and marks of the present line.
-func (s *side) fill(r *row) {
-	if s == nil {
-		return
-	}
-	if r.text, r.marks = s.text[s.from:s.to], s.marks[s.from:s.to]; s.syntax != nil {
-		s.syntax.markWords(r.text, r.marks)
+// fill gives a row the text and marks of a side's present line.
+func (m *rowMaker) fill(r *row, s *side) {
+	r.text = s.text[s.from:s.to]
+	used := len(m.marks)
+	m.marks = append(m.marks, make([]mark, len(r.text))...)
+	if r.marks = m.marks[used:]; s.syntax != nil {
+		s.syntax.markLine(s.from, r.marks)
 	}
 }
 

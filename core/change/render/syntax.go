@@ -87,19 +87,46 @@ func isWordByte(b byte) bool { return b == '_' || isDigit(b) || 'a' <= b|0x20 &&
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
-// markRegions marks the comments and strings of a whole file.
-func (h *highlighter) markRegions(text string, marks []mark) {
-	unclosedUntil := make([]int, len(h.regions))
-	for at := 0; at < len(text); at++ {
-		if h.opens[text[at]] {
-			end, m := h.regionAt(text, at, unclosedUntil)
-			setAll(marks[at:end], m)
-			at = end - 1
+// A regionScanner finds the comments and strings of a whole file, as far as it is asked about.
+type regionScanner struct {
+	*highlighter
+	text          string
+	unclosedUntil []int // by region
+	found         extent
+	mark          mark // of found
+}
+
+func (h *highlighter) scan(text string) *regionScanner {
+	return &regionScanner{highlighter: h, text: text, unclosedUntil: make([]int, len(h.regions))}
+}
+
+// markLine fills the marks of the line that starts at from. Lines must be asked for in order.
+func (s *regionScanner) markLine(from int, marks []mark) {
+	end := from + len(marks)
+	for s.found.from < end {
+		if s.found.to > from {
+			setAll(marks[max(s.found.from, from)-from:min(s.found.to, end)-from], s.mark)
 		}
+		if s.found.to > end {
+			break
+		}
+		s.next()
+	}
+	s.markWords(s.text[from:end], marks)
+}
+
+// next finds an empty region at the end of the text if there is no other.
+func (s *regionScanner) next() {
+	text, opens, at := s.text, &s.opens, s.found.to
+	for at < len(text) && !opens[text[at]] {
+		at++
+	}
+	if s.found = (extent{at, at}); at < len(text) {
+		s.found.to, s.mark = s.regionAt(text, at, s.unclosedUntil)
 	}
 }
 
-// markWords marks the words between the regions of one line. Only lines that are shown need it.
+// markWords marks the words between the regions of one line.
 func (h *highlighter) markWords(line string, marks []mark) {
 	for at := 0; at < len(line); at++ {
 		if h.word[line[at]] && marks[at] == plain {

@@ -147,11 +147,13 @@ func (s *screen) file(file change.FileDetail) {
 	last := file.Hunks[len(file.Hunks)-1]
 	digits := max(3, len(strconv.Itoa(max(last.OldStart+last.OldLines, last.NewStart+last.NewLines)-1)))
 	margin, link := strings.Repeat(" ", 2*digits+2), isLink(file.Before) || isLink(file.After)
-	for hunk, rows := range (layout{marked: s.Color}).hunks(file) {
+	for hunk, batches := range (layout{marked: s.Color}).hunks(file) {
 		s.line(margin, s.paint(cyan, core.OneLine(hunk.Header)), " ", s.paint(faint, "hunk "+hunk.ID))
-		for i := range rows {
-			if s.row(&rows[i], digits); rows[i].unended && !link {
-				s.line(margin, s.paint(faint, `│\ no newline at end of file`))
+		for rows := range batches {
+			for i := range rows {
+				if s.row(&rows[i], digits); rows[i].unended && !link {
+					s.line(margin, s.paint(faint, `│\ no newline at end of file`))
+				}
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -76,8 +77,8 @@ func TestTabsLineUpInColour(t *testing.T) {
 
 // shownRows gives a diff's rows, with what pick names in brackets.
 func shownRows(path, before, after string, pick func(mark) string) (shown []string) {
-	for _, rows := range (layout{marked: true}).hunks(between(tree{path: file(before)}, tree{path: file(after)}).Files[0]) {
-		for _, r := range rows {
+	for _, batches := range (layout{marked: true}).hunks(between(tree{path: file(before)}, tree{path: file(after)}).Files[0]) {
+		for _, r := range slices.Collect(batches)[0] {
 			line := string(r.sign)
 			for text, m := range r.spans() {
 				if label := pick(m); label != "" {
@@ -168,5 +169,25 @@ func BenchmarkAwkwardFiles(b *testing.B) {
 				must(b, Terminal{Color: true}.Write(io.Discard, d))
 			}
 		})
+	}
+}
+
+func TestALongHunkIsColouredLikeAShortOne(t *testing.T) {
+	before := "/*\n" + strings.Repeat("same\nan old line\n", 400) + "*/ func\n"
+	after := strings.ReplaceAll(before, "old", "new")
+	var marked int
+	for _, batches := range (layout{marked: true}).hunks(between(tree{"a.go": file(before)}, tree{"a.go": file(after)}).Files[0]) {
+		for rows := range batches {
+			for _, r := range rows {
+				for text, m := range r.spans() {
+					if m == comment|emphasis && (text == "old" || text == "new") || m == keyword && text == "func" {
+						marked++
+					}
+				}
+			}
+		}
+	}
+	if marked != 801 {
+		t.Errorf("%d words are marked, want 801", marked)
 	}
 }
