@@ -14,7 +14,7 @@ func checkCode(p *plugin) (findings []Finding) {
 	}
 	for _, m := range graph.modules {
 		if m.err != nil {
-			findings = append(findings, m.finding(Skip, 0, m.path+" could not be read: "+m.err.Error(), "read the file yourself"))
+			findings = append(findings, m.finding(Skip, 0, "its code could not be read: "+m.err.Error(), "read the file yourself"))
 			continue
 		}
 		for _, use := range m.Uses {

@@ -9,7 +9,7 @@ import (
 func hostFindings(dsh *host.Host) []Finding {
 	switch {
 	case !dsh.Known():
-		return []Finding{{Status: Warn, Message: "no dsh was found to check against", Fix: "pass --dsh-version VERSION or --dsh-dir DIR"}}
+		return []Finding{{Status: Warn, Message: "no dsh was found to check against", Fix: howToReadHost(dsh)}}
 	case dsh.Unbootable():
 		return []Finding{{Status: Danger, Message: "dsh " + dsh.Version + " does not start, with or without plugins", Fix: "use another version of dsh"}}
 	case dsh.BeyondData():
@@ -19,7 +19,7 @@ func hostFindings(dsh *host.Host) []Finding {
 	return nil
 }
 
-// howToReadHost is the fix for a check that was skipped for want of dsh's files.
+// howToReadHost is the fix for what cannot be checked without dsh's files.
 func howToReadHost(dsh *host.Host) string {
 	switch {
 	case dsh.Installed():

@@ -49,7 +49,7 @@ func (p *plugin) unreadableModule(m *module) Finding {
 	if errors.Is(m.err, node.ErrTypeScript) && p.Kind != source.KindInstalled {
 		return m.finding(status, 0, m.path+" is TypeScript, which Node does not run from node_modules", "build it to JavaScript and name the built file")
 	}
-	return m.finding(Skip, 0, m.path+" could not be read, nor its imports followed: "+m.err.Error(), "read the file yourself")
+	return m.finding(Skip, 0, "its imports could not be followed: "+m.err.Error(), "read the file yourself")
 }
 
 // nodeFindings judges the imports in parallel, since each may have one of the host's modules to parse.

@@ -127,9 +127,12 @@ func (p *plugin) layerAlone(patches []*patch.Patch) (findings []Finding) {
 		}
 		findings = append(findings, f)
 	}
+	alsoInHeadless := map[patch.Row]bool{}
+	for _, skipped := range inHeadless.skipped {
+		alsoInHeadless[skipped.Row] = true
+	}
 	for _, skipped := range inWeb.skipped {
-		same := func(other patch.Skipped) bool { return other.Patch == skipped.Patch && other.Line == skipped.Line }
-		if slices.ContainsFunc(inHeadless.skipped, same) && (complete || !skipped.Unsure()) {
+		if alsoInHeadless[skipped.Row] && (complete || !skipped.Unsure()) {
 			findings = append(findings, skippedFinding(skipped))
 		}
 	}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -106,7 +107,9 @@ func (p *profile) exempt(release string) {
 	}
 }
 
-func (m *member) release() string { return m.result.Name + "@" + m.result.Version }
+func (m *member) release() string {
+	return strings.TrimSuffix(cmp.Or(m.result.Name, m.name)+"@"+m.result.Version, "@")
+}
 
 // checkUpgrade lists the plugins that fail on the version asked about, each with what its user can do.
 func (p *profile) checkUpgrade() (findings []Finding) {

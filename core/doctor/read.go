@@ -3,6 +3,7 @@ package doctor
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -13,7 +14,10 @@ import (
 	"dshkit/core/doctor/source"
 )
 
-const byteOrderMark = "\xef\xbb\xbf"
+const (
+	byteOrderMark = "\xef\xbb\xbf"
+	maxPatches    = 100
+)
 
 // readPlugin gathers what the checks share. What is wrong with it is theirs to report.
 func readPlugin(pkg *source.Package, dsh *host.Host) *plugin {
@@ -22,7 +26,11 @@ func readPlugin(pkg *source.Package, dsh *host.Host) *plugin {
 		return p
 	}
 	p.name, p.version = p.manifest.get("name").text, p.manifest.get("version").text
-	for _, named := range p.patchFields() {
+	for i, named := range p.patchFields() {
+		if i == maxPatches {
+			p.unparsed = append(p.unparsed, named.finding(Skip, fmt.Sprintf("patches past the limit of %d were not read", maxPatches), "join them into fewer files"))
+			break
+		}
 		if file, ok := inPackage(named.text); ok {
 			p.readPatch(file)
 		}

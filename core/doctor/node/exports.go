@@ -25,14 +25,25 @@ func (l *Library) Package(name string) (*Package, error) {
 	})
 }
 
-// Exports lists the names that a file exports, through `export *`. The list is not complete when some of them
+// Exports lists, sorted, the names that a file exports, through `export *`. The list is not complete when some of them
 // come from CommonJS, or from a module that cannot be found or read.
 func (l *Library) Exports(p *Package, file string) (names []string, complete bool) {
+	list, _ := p.exports.get(file, func() (exportList, error) { return l.listExports(p, file), nil })
+	return list.names, list.complete
+}
+
+type exportList struct {
+	names    []string
+	complete bool
+}
+
+func (l *Library) listExports(p *Package, file string) exportList {
 	type module struct {
 		pkg  *Package
 		file string
 	}
-	complete = true
+	var names []string
+	complete := true
 	modules := []module{{p, file}}
 	for i := 0; i < len(modules); i++ {
 		m := modules[i]
@@ -58,7 +69,7 @@ func (l *Library) Exports(p *Package, file string) (names []string, complete boo
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names), complete
+	return exportList{slices.Compact(names), complete}
 }
 
 func (l *Library) resolve(p *Package, from, specifier string) (*Package, string, error) {

@@ -25,6 +25,7 @@ type Package struct {
 	files    fs.FS
 	manifest manifest
 	scripts  memo[*script.File]
+	exports  memo[exportList]
 }
 
 type manifest struct {

@@ -101,7 +101,7 @@ func inTime(ctx context.Context, spec string, fetch func(context.Context) (*Pack
 
 // Installed reads a package as it stands in dir. No link leads out of it.
 func Installed(dir string) (*Package, error) {
-	root, err := os.OpenRoot(dir)
+	root, err := os.OpenRoot(dir + string(os.PathSeparator)) // without the slash, a pipe would be opened and waited for
 	if err != nil {
 		return nil, unreadable(dir, err)
 	}
