@@ -27,15 +27,16 @@ func balanceCommand() *command {
 			`dshkit balance --jq .tier.peak`,
 		},
 		flags:    []cli.Flag{&cli.StringFlag{Name: "min", Usage: "fail if less than `AMOUNT` is left, such as 10CNY"}},
-		settings: []string{"base-url", "timeout", "idle-timeout"},
+		settings: []string{"base-url", "timeout", "idle-timeout", "prices"},
 		run:      showBalance,
 	}
 }
 
 type balanceReport struct {
 	billing.Balance
-	Tier billing.Tier `json:"tier"`
-	now  time.Time
+	Tier         billing.Tier `json:"tier"`
+	PriceWarning string       `json:"priceWarning,omitzero"` // why Tier may be wrong
+	now          time.Time
 }
 
 func showBalance(in *invocation) (report, error) {
@@ -54,13 +55,13 @@ func showBalance(in *invocation) (report, error) {
 		return nil, err
 	}
 	now := in.env.Now().In(zone)
-	if warning := prices.Warning(now); warning != "" {
-		in.warn("%s", warning)
-	}
+	tier := prices.Tier(now)
+	warning := cmp.Or(prices.Warning(now), prices.Warning(*cmp.Or(tier.Until, &now)))
+	warnOfPrices(in, warning)
 	if least != nil {
 		err = balance.AtLeast(*least)
 	}
-	return balanceReport{balance, prices.Tier(now), now}, err
+	return balanceReport{balance, tier, warning, now}, err
 }
 
 func fetchBalance(in *invocation, settings core.Settings) (billing.Balance, error) {

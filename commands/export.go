@@ -38,7 +38,7 @@ func exportCommand() *command {
 			&cli.StringFlag{Name: "since", Usage: "a file for each session here that was active since `WHEN`: an age such as 7d, or a date"},
 			&cli.BoolFlag{Name: "all", Usage: "with --since, those of every directory"},
 		},
-		settings: []string{"currency"},
+		settings: []string{"currency", "prices"},
 		run:      exportSessions,
 	}
 }
@@ -86,6 +86,7 @@ func exportSessions(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
+	warnOfPrices(in, conversation.WithChildren.PriceWarning)
 	if target := exportTarget(in); target != "" {
 		file, err := exportTo(in, conversation, format, target, path)
 		if err != nil {
@@ -197,6 +198,7 @@ func exportSince(in *invocation, format export.Format) (report, error) {
 		return nil, core.Errorf(core.IO, "cannot make the folder %s: %w", folder, err).WithHint("give -o a folder that you may write")
 	}
 	found, taken := &exportReport{Skipped: skipped}, map[string]bool{}
+	priceWarning := ""
 	for _, entry := range roots {
 		if in.ctx.Err() != nil {
 			return found, context.Cause(in.ctx)
@@ -211,8 +213,9 @@ func exportSince(in *invocation, format export.Format) (report, error) {
 		if err != nil {
 			return found, err
 		}
-		found.Files = append(found.Files, file)
+		found.Files, priceWarning = append(found.Files, file), cmp.Or(priceWarning, conversation.WithChildren.PriceWarning)
 	}
+	warnOfPrices(in, priceWarning)
 	return found, nil
 }
 
@@ -222,7 +225,7 @@ func familiesOf(entries []session.Entry) (roots []session.Entry, subagents []ses
 		present[entry.Header.ID] = true
 	}
 	for _, entry := range entries {
-		if entry.Header.Origin == "subagent" && present[entry.Header.ParentSession] {
+		if entry.Header.IsSubagent() && present[entry.Header.ParentSession] {
 			subagents = append(subagents, session.Child{Header: entry.Header, Path: entry.Path})
 		} else {
 			roots = append(roots, entry)

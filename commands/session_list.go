@@ -77,9 +77,9 @@ type sessionFacts struct {
 
 func factsOf(entry session.Entry, secrets *redact.Redactor) sessionFacts {
 	facts := sessionFacts{
-		ID: entry.Header.ID, Title: unlessZero(secrets.Text(entry.Name())), Cwd: unlessZero(entry.Header.Cwd),
+		ID: entry.Header.ID, Title: unlessZero(entry.Name(secrets)), Cwd: unlessZero(entry.Header.Cwd),
 		Path: entry.Path, Source: unlessZero(entry.Source), Generation: entry.Header.Generation,
-		Parent: unlessZero(entry.Header.ParentSession), Subagent: entry.Header.Origin == "subagent",
+		Parent: unlessZero(entry.Header.ParentSession), Subagent: entry.Header.IsSubagent(),
 		Created: session.TimeOf(entry.Header.CreatedAt), Updated: entry.Updated(), Status: entry.Status(),
 		Turns: entry.Turns, Prompts: entry.Prompts, ToolCalls: entry.ToolCalls, Usage: entry.Usage.Plus(entry.CompactionUsage),
 		Pinned: entry.Notes.Pinned, Archived: entry.Notes.Archived, Complete: len(entry.Problems) == 0, Problems: entry.Problems,
@@ -135,7 +135,8 @@ func listSessions(in *invocation) (report, error) {
 	list.Skipped = skipped
 	warnOfSkipped(in, skipped)
 	secrets := secretsByProject(in, settings)
-	unpinned := make([]sessionFacts, 0, len(entries))
+	list.Sessions = make([]sessionFacts, 0, len(entries))
+	pinned := 0
 	for _, entry := range entries {
 		if entry.Updated().Before(since) || entry.Notes.Archived && !in.flags.Bool("archived") {
 			continue
@@ -147,12 +148,12 @@ func listSessions(in *invocation) (report, error) {
 		switch {
 		case !statusIsWanted(in, facts.Status):
 		case facts.Pinned:
-			list.Sessions = append(list.Sessions, facts)
+			list.Sessions, pinned = slices.Insert(list.Sessions, pinned, facts), pinned+1
 		default:
-			unpinned = append(unpinned, facts)
+			list.Sessions = append(list.Sessions, facts)
 		}
 	}
-	if list.Sessions = append(list.Sessions, unpinned...); len(entries) == 0 && !list.everyDir {
+	if len(entries) == 0 && !list.everyDir {
 		in.hint("no session has run in %s; --all lists those of every directory", in.dir)
 	}
 	return list, nil
@@ -170,32 +171,30 @@ func warnOfSkipped(in *invocation, skipped []session.Skipped) {
 }
 
 func (l sessionList) writeText(out *stream) {
-	width := 0
+	var id, status, source, turns int // the widths of the columns
 	for _, s := range l.Sessions {
-		width = max(width, len(shortSessionID(s.ID)))
+		id, status = max(id, len(shortSessionID(s.ID))), max(status, len(s.Status))
+		source, turns = max(source, len(orDash(s.Source))), max(turns, len(core.Counted(s.Turns, "turn")))
 	}
 	for _, s := range l.Sessions {
-		out.printf("%-*s  %s  %-10s  %-6s  %9s  %s", width, shortSessionID(s.ID), s.Updated.Local().Format(minuteLayout), paintStatus(s.Status),
-			orDash(s.Source), counted(s.Turns, "turn"), clip(orDash(s.Title), 60))
-		if marks := s.marks(); marks != "" {
-			out.printf(" %s", paint("("+marks+")", color.FgCyan))
+		marks, room, dir := s.marks(), 60, ""
+		if marks != "" {
+			marks = " (" + marks + ")"
+		}
+		if out.terminal {
+			room = max(out.width()-id-len(minuteLayout)-status-source-turns-5*len("  ")-len(marks), 12)
 		}
 		if l.everyDir {
-			out.printf("  %s", paint(orDash(s.Cwd), color.Faint))
+			dir = "  " + orDash(s.Cwd)
 		}
-		out.printf("\n")
+		out.printf("%-*s  %s  %-*s  %-*s  %*s  %s%s%s\n", id, shortSessionID(s.ID), s.Updated.Local().Format(minuteLayout), status, paintStatus(s.Status),
+			source, orDash(s.Source), turns, core.Counted(s.Turns, "turn"), clip(orDash(s.Title), room), paint(marks, color.FgCyan), paint(dir, color.Faint))
 	}
 }
 
 const minuteLayout = "2006-01-02 15:04"
 
-// shortSessionID shortens a UUID to a start that still names the session.
-func shortSessionID(id string) string {
-	if bare := strings.TrimPrefix(id, "session-"); len(bare) == 36 && strings.Count(bare, "-") == 4 {
-		id = bare[:13]
-	}
-	return core.OneLine(id)
-}
+func shortSessionID(id string) string { return core.OneLine(session.ShortID(id)) }
 
 func paintStatus(status session.Status) painted {
 	colors := map[session.Status]color.Attribute{

@@ -6,6 +6,7 @@ import (
 	"github.com/fatih/color"
 	"github.com/urfave/cli/v2"
 
+	"dshkit/core"
 	"dshkit/core/change"
 	"dshkit/core/session"
 )
@@ -14,8 +15,8 @@ func sessionPruneCommand() *command {
 	return &command{
 		name:    "prune",
 		summary: "Remove old sessions from dshkit's home",
-		description: `A session stays if it is pinned, is running, or has a held change. dsh's home and the ledger
-			of what was paid are never touched.`,
+		description: `A session stays if it is pinned, is running, has a held change, or is a subagent of one that stays.
+			dsh's home and the ledger of what was paid are never touched.`,
 		examples: []string{`dshkit session prune --older-than 30d --dry-run`, `dshkit session prune --older-than 7d --here`},
 		flags: []cli.Flag{
 			&cli.StringFlag{Name: "older-than", Usage: "remove those last active before `WHEN`: an age such as 30d, or a date"},
@@ -81,15 +82,15 @@ func pruneSessions(in *invocation) (report, error) {
 func (r pruneReport) writeText(out *stream) {
 	sessionList{Sessions: r.Removed, everyDir: true}.writeText(out)
 	for _, s := range r.Kept {
-		out.printf("%-13s  %s\n", shortSessionID(s.ID), paint("kept: "+s.Reason, color.Faint))
+		out.printf("%-8s  %s\n", shortSessionID(s.ID), paint("kept: "+s.Reason, color.Faint))
 	}
 	verb := "Removed"
 	if r.DryRun {
 		verb = "Would remove"
 	}
-	what := counted(len(r.Removed), "session")
+	what := core.Counted(len(r.Removed), "session")
 	if len(r.Repaired) > 0 {
-		what += " and " + counted(len(r.Repaired), "repaired log")
+		what += " and " + core.Counted(len(r.Repaired), "repaired log")
 	}
 	out.printf("%s %s (%.1f MB).\n", verb, what, float64(r.Bytes)/1e6)
 }

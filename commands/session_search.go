@@ -63,7 +63,7 @@ func searchSessions(in *invocation) (report, error) {
 	}
 	warnOfSkipped(in, found.Skipped)
 	if found.Truncated {
-		in.warn("there are more than %s; raise --limit to see the rest", counted(limit, "result"))
+		in.warn("there are more than %s; raise --limit to see the rest", core.Counted(limit, "result"))
 	}
 	return searchReport{found}, nil
 }

@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -29,12 +28,12 @@ func sessionShowCommand() *command {
 
 type sessionDetail struct {
 	sessionFacts
-	Events          int64            `json:"events"`
-	InheritedEvents int64            `json:"inheritedEvents"`
-	Models          []string         `json:"models"`
-	Cost            *core.Money      `json:"cost"`
-	UnknownUsage    int              `json:"unknownUsage"` // requests that are missing from Usage and Cost
-	Children        []*sessionDetail `json:"children"`
+	Events          int64    `json:"events"`
+	InheritedEvents int64    `json:"inheritedEvents"`
+	Models          []string `json:"models"`
+	billing.Bill
+	UnknownUsage int              `json:"unknownUsage"` // Unmetered, under the name that usage has for it
+	Children     []*sessionDetail `json:"children"`
 }
 
 func showSession(in *invocation) (report, error) {
@@ -52,11 +51,14 @@ func showSession(in *invocation) (report, error) {
 		return nil, errPricing
 	}
 	secrets := secretsIn(in, settings, entry.Header.Cwd)
-	byID := map[string]*sessionDetail{}
+	byID, priceWarning := map[string]*sessionDetail{}, ""
 	describe := func(e session.Entry) *sessionDetail {
 		detail := &sessionDetail{sessionFacts: factsOf(e, secrets), Events: e.Events, InheritedEvents: e.Inherited}
-		detail.Models = modelsOf(e.Requests)
-		detail.Cost, detail.UnknownUsage = costOfRequests(e.Requests, pricing)
+		detail.Models, detail.Bill = e.Requests.Models(), pricing.Nothing()
+		for request := range e.Requests.All() {
+			detail.Bill = detail.Plus(pricing.Bill(request))
+		}
+		detail.UnknownUsage, priceWarning = detail.Unmetered, cmp.Or(priceWarning, detail.PriceWarning)
 		byID[e.Header.ID] = detail
 		return detail
 	}
@@ -65,19 +67,17 @@ func showSession(in *invocation) (report, error) {
 		parent := cmp.Or(byID[child.Header.ParentSession], root)
 		parent.Children = append(parent.Children, describe(homes.DescribeChild(child)))
 	}
+	warnOfPrices(in, priceWarning)
 	if core.HasCode(err, core.BadSession) {
 		return root, nil // its problems say so
 	}
 	return root, err
 }
 
-func modelsOf(requests []session.Request) (models []string) {
-	for _, request := range requests {
-		if request.Model != "" && !slices.Contains(models, request.Model) {
-			models = append(models, request.Model)
-		}
+func warnOfPrices(in *invocation, warning string) {
+	if warning != "" {
+		in.warn("%s", warning)
 	}
-	return models
 }
 
 // pricingOf prepares to price a session and its subagents.
@@ -85,26 +85,6 @@ func pricingOf(in *invocation, settings core.Settings, header session.Header) (b
 	prices, errPrices := billing.LoadPrices(settings.Prices)
 	replays, _, err := billing.ReadReplays(in.ctx, settings.Home, time.UnixMilli(header.CreatedAt).AddDate(0, 0, -1), in.env.Now())
 	return billing.Pricing{Prices: prices, Replays: replays, Currency: settings.Currency}, cmp.Or(errPrices, err)
-}
-
-// costOfRequests counts the requests that do not say what they used, and prices the rest.
-// The cost is nil if a model has no price, or if no paid request says.
-func costOfRequests(requests []session.Request, pricing billing.Pricing) (_ *core.Money, unknown int) {
-	total, known, unpriced := core.Money{Currency: pricing.Currency}, false, false
-	for _, request := range requests {
-		switch {
-		case pricing.Free(request.Provider, request.Time, request.Usage):
-		case request.Usage == nil:
-			unknown++
-		default:
-			cost, priced := pricing.Cost(request.Provider, request.Model, request.Time, *request.Usage)
-			total.Amount, known, unpriced = total.Amount.Add(cost.Amount), true, unpriced || !priced
-		}
-	}
-	if unpriced || unknown > 0 && !known {
-		return nil, unknown
-	}
-	return &total, unknown
 }
 
 func (d *sessionDetail) writeText(out *stream) {
@@ -124,10 +104,10 @@ func (d *sessionDetail) writeText(out *stream) {
 	line("updated", d.Updated.Local().Format(minuteLayout))
 	line("directory", orDash(d.Cwd))
 	line("log", fmt.Sprintf("%s (v%d)", core.OneLine(d.Path), d.Generation))
-	line("work", counted(d.Turns, "turn")+", "+counted(d.Prompts, "prompt")+", "+counted(d.ToolCalls, "tool call"))
+	line("work", core.Counted(d.Turns, "turn")+", "+core.Counted(d.Prompts, "prompt")+", "+core.Counted(d.ToolCalls, "tool call"))
 	line("models", cmp.Or(core.OneLine(strings.Join(d.Models, ", ")), "-"))
-	line("tokens", fmt.Sprintf("%d in, %d from the cache, %d out", d.Usage.InputTokens+d.Usage.CacheWriteTokens, d.Usage.CacheReadTokens, d.Usage.OutputTokens))
-	line("cost", d.costText())
+	line("tokens", billing.DescribeTokens(d.Usage))
+	line("cost", core.OneLine(d.Price()))
 	for _, problem := range d.Problems {
 		line("problem", paint(problem, color.FgYellow))
 	}
@@ -137,20 +117,10 @@ func (d *sessionDetail) writeText(out *stream) {
 	}
 }
 
-func (d *sessionDetail) costText() string {
-	switch {
-	case d.Cost == nil:
-		return "unknown"
-	case d.UnknownUsage > 0:
-		return fmt.Sprintf("at least %s (no usage for %s)", d.Cost, counted(d.UnknownUsage, "request"))
-	}
-	return d.Cost.String()
-}
-
 func (d *sessionDetail) writeChildren(out *stream, indent string) {
 	for _, child := range d.Children {
 		out.printf("%s%s  %s  %s, cost %s  %s\n", indent, shortSessionID(child.ID), paintStatus(child.Status),
-			counted(child.ToolCalls, "tool call"), child.costText(), clip(orDash(child.Title), 60))
+			core.Counted(child.ToolCalls, "tool call"), core.OneLine(child.Price()), clip(orDash(child.Title), 60))
 		child.writeChildren(out, indent+"  ")
 	}
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/fatih/color"
 
@@ -19,7 +20,7 @@ func sessionTraceCommand() *command {
 			`dshkit session trace last`,
 			`dshkit session trace last --jq '.steps | max_by(.toolMs)'`,
 		},
-		settings: []string{"currency"},
+		settings: []string{"currency", "prices"},
 		run:      traceSession,
 	}
 }
@@ -35,6 +36,7 @@ func traceSession(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
+	warnOfPrices(in, conversation.WithChildren.PriceWarning)
 	return traceReport{conversation.Trace()}, nil
 }
 
@@ -92,19 +94,27 @@ func durationOrDash(ms int64) string {
 // writeWaterfall gives each column to the span that takes most of it.
 func writeWaterfall(out *stream, spans []export.Span, total int64, columns int) {
 	scale := float64(columns) / float64(max(total, 1))
+	kinds := make([]string, columns)
 	for column := range columns {
-		kind, most := "", 0.0
+		most := 0.0
 		for _, span := range spans {
 			from, to := float64(span.StartMs)*scale, float64(span.StartMs+span.Ms)*scale
 			if share := min(to, float64(column+1)) - max(from, float64(column)); share > most {
-				kind, most = span.Kind, share
+				kinds[column], most = span.Kind, share
 			}
 		}
-		if style := styleOfSpan(kind); kind == "" {
-			out.printf(" ")
-		} else {
-			out.printf("%s", paint(style.mark, style.tint))
+	}
+	for len(kinds) > 0 {
+		run := 1
+		for run < len(kinds) && kinds[run] == kinds[0] {
+			run++
 		}
+		if style := styleOfSpan(kinds[0]); kinds[0] == "" {
+			out.printf("%*s", run, "")
+		} else {
+			out.printf("%s", paint(strings.Repeat(style.mark, run), style.tint))
+		}
+		kinds = kinds[run:]
 	}
 }
 

@@ -38,7 +38,7 @@ func usageCommand() *command {
 			&cli.StringFlag{Name: "max", Usage: "fail if more than `AMOUNT` is spent, such as 20CNY"},
 			&cli.StringFlag{Name: "html", Usage: "also write a page with charts to `FILE`"},
 		},
-		settings: []string{"currency"},
+		settings: []string{"currency", "prices"},
 		run:      showUsage,
 	}
 }
@@ -62,9 +62,7 @@ func showUsage(in *invocation) (report, error) {
 		return nil, err
 	}
 	found := usageReport{history.Report(plan.by, plan.currency)}
-	if warning := plan.source.Prices.Warning(plan.source.Now); warning != "" {
-		in.warn("%s", warning)
-	}
+	warnOfPrices(in, found.PriceWarning)
 	for _, damage := range found.Unread {
 		in.warn("not all of %s could be read: %s", core.OneLine(damage.Path), damage.Reason)
 	}
@@ -91,10 +89,9 @@ func planUsage(in *invocation) (usagePlan, error) {
 		return plan, in.command.usageError("--html needs the name of a file")
 	}
 	prices, err := billing.LoadPrices(settings.Prices)
-	secrets := secretsByProject(in, settings)
 	plan.source = usage.Source{
 		Homes: homesOf(settings), Prices: prices, Now: in.env.Now(),
-		Redact:    func(project, title string) string { return secrets(project).Text(title) },
+		Secrets:   secretsByProject(in, settings),
 		OwnTitles: plan.by == usage.BySession || plan.html != "",
 	}
 	if err == nil && plan.html != "" {

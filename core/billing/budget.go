@@ -122,7 +122,7 @@ func (b *Budget) allow(model string, at time.Time) error {
 			WithHint("use an endpoint that reports usage, or drop --max-cost")
 	case limit != nil && b.limited.Amount.GreaterThanOrEqual(limit.Amount):
 		return core.Errorf(core.MaxCost, "the cost limit of %s is reached: %s is spent", limit, b.limited.Money).
-			WithHint("raise --max-cost, and go on with --resume")
+			WithHint("raise --max-cost")
 	case !b.probed && b.config.Home != "":
 		if err := b.ledger.probe(at); err != nil {
 			return err

@@ -15,7 +15,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"dshkit/core"
-	"dshkit/core/llm"
 )
 
 const maxLedgerLine = 1 << 20
@@ -35,7 +34,7 @@ func ReadLedger(ctx context.Context, home string, since, until time.Time, each f
 // A record is a line of a ledger.
 type record interface{ valid() bool }
 
-func (p Payment) valid() bool { return !p.Time.IsZero() && (p.Usage == nil || Plausible(*p.Usage)) }
+func (p Payment) valid() bool { return !p.Time.IsZero() && (p.Usage == nil || plausible(*p.Usage)) }
 
 func readMonths[R record](ctx context.Context, dir string, since, until time.Time, each func(R)) ([]Damage, error) {
 	var damage []Damage
@@ -99,12 +98,4 @@ func nextLine(lines *bufio.Reader) ([]byte, error) {
 		_, err = lines.ReadSlice('\n')
 	}
 	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), err
-}
-
-// Plausible reports whether one request can have used so much. A negative count, or
-// one that overflows a sum, would hide what other requests cost.
-func Plausible(u llm.Usage) bool {
-	const most = 1 << 32
-	return min(u.InputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.OutputTokens) >= 0 &&
-		max(u.InputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.OutputTokens) <= most
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,25 +17,36 @@ import (
 	"dshkit/core"
 )
 
+const maxPriceValues = 20_000
+
+var errTooManyValues = errors.New("a price file may hold at most 20,000 keys and values, with each alias written out")
+
 // apply reads a price file into t. Each model, year and peak setting in it replaces t's.
 // It walks YAML nodes so that prices stay exact and every fault has a line.
 func (t *table) apply(text string) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+	room := maxPriceValues
+	for documents := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return t.checkAliases()
+		case err != nil:
+			return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		case !fitsIn(&room, &document):
+			return errTooManyValues
+		}
+		if err := t.readDocument(document.Content[0]); err != nil {
+			return err
+		}
 	}
-	if len(document.Content) == 0 {
-		return nil
-	}
-	err := readFields(document.Content[0], fields{
+}
+
+func (t *table) readDocument(node *yaml.Node) error {
+	return readFields(node, fields{
 		"models":   func(n *yaml.Node) error { return eachPair(n, t.readModel) },
 		"holidays": func(n *yaml.Node) error { return eachPair(n, t.readYear) },
 		"peak":     t.readPeak,
 	})
-	if err != nil {
-		return err
-	}
-	return t.checkAliases()
 }
 
 func (t *table) readPeak(node *yaml.Node) error {
@@ -131,11 +143,13 @@ func readRate(node *yaml.Node) (rate, error) {
 }
 
 func readAmount(node *yaml.Node) (decimal.Decimal, error) {
-	amount, err := decimal.NewFromString(node.Value)
-	if err != nil || strings.ContainsAny(node.Value, "-eE") { // a huge exponent would make sums endless
-		return decimal.Zero, faultAt(node, "%q is not an amount such as 0.15", node.Value)
+	const longest = 40
+	if len(node.Value) <= longest && !strings.ContainsAny(node.Value, "-eE") { // a huge number would make sums endless
+		if amount, err := decimal.NewFromString(node.Value); err == nil {
+			return amount, nil
+		}
 	}
-	return amount, nil
+	return decimal.Zero, faultAt(node, "%.*q is not an amount such as 0.15", longest, node.Value)
 }
 
 func readInstant(node *yaml.Node) (time.Time, error) {

@@ -1,8 +1,10 @@
-// Package billing prices requests and keeps the ledger of what was paid.
+// Package billing prices requests and keeps the ledger of what was paid. Start with prices.go for the
+// dated price table, budget.go for metering a live run, and bill.go for pricing a logged one.
 package billing
 
 import (
 	_ "embed" // for the price table
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -74,7 +76,9 @@ func LoadPrices(overrideFile string) (*Prices, error) {
 	}
 	t := *builtIn()
 	t.models, t.holidays = maps.Clone(t.models), maps.Clone(t.holidays)
-	if err := t.apply(text); err != nil {
+	if err := t.apply(text); errors.Is(err, errTooManyValues) {
+		return nil, core.Errorf(core.TooLarge, "%s: %w", overrideFile, err).WithHint(priceFileHint)
+	} else if err != nil {
 		return nil, core.Errorf(core.BadConfig, "%s: %w", overrideFile, err).WithHint(priceFileHint)
 	}
 	return &Prices{&t}, nil
@@ -114,13 +118,22 @@ func (p *Prices) Cost(model string, usage llm.Usage, at time.Time, currency core
 type Tariff struct {
 	period *period // nil: no price
 	peak   bool
+	doubt  int // a year for which the table has no holidays, or 0
 }
 
 // Tariff returns what a request to model cost at the given time, and a later time before which that does not change.
 func (p *Prices) Tariff(model string, at time.Time) (tariff Tariff, holdsUntil time.Time) {
 	t := p.table()
 	period, holdsUntil := t.periodOf(model, at, nextHour(at))
-	return Tariff{period, t.isPeak(at)}, holdsUntil
+	return Tariff{period, t.isPeak(at), t.unlistedYear(at)}, holdsUntil
+}
+
+// Warning says why the price may be wrong, or is "".
+func (t Tariff) Warning() string {
+	if t.period == nil {
+		return ""
+	}
+	return warningFor(t.doubt)
 }
 
 // OffPeak is the same price outside peak hours.
@@ -186,12 +199,13 @@ func (p *Prices) Tier(at time.Time) Tier {
 func nextHour(at time.Time) time.Time { return at.Truncate(time.Hour).Add(time.Hour) }
 
 // Warning says why prices at the given time may be wrong, or is "".
-func (p *Prices) Warning(at time.Time) string {
-	year := beijing(at).Year()
-	if !p.table().lacksHolidays(year) {
+func (p *Prices) Warning(at time.Time) string { return warningFor(p.table().unlistedYear(at)) }
+
+func warningFor(unlistedYear int) string {
+	if unlistedYear == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the price table has no holidays for %d, so costs may be too high or out of date: upgrade dshkit, or add the year to a price file", year)
+	return fmt.Sprintf("the price table has no holidays for %d, so costs may be too high or out of date: upgrade dshkit, or add the year to a price file", unlistedYear)
 }
 
 // beijing reads as the clock does in China, which keeps no summer time.
@@ -208,8 +222,12 @@ func (t *table) isPeak(at time.Time) bool {
 	return slices.ContainsFunc(t.peakHours, func(r hourRange) bool { return r.start <= hour && hour < r.end })
 }
 
-// lacksHolidays reports whether year comes after the start of the holiday table and is not in it.
-func (t *table) lacksHolidays(year int) bool {
-	_, listed := t.holidays[year]
-	return !listed && year > slices.Min(slices.Collect(maps.Keys(t.holidays)))
+// unlistedYear is the year of at in Beijing if that comes after the first with peak hours and has no holidays listed, or else 0.
+func (t *table) unlistedYear(at time.Time) int {
+	const firstPeakYear = 2026
+	year := beijing(at).Year()
+	if _, listed := t.holidays[year]; listed || year < firstPeakYear || len(t.peakHours) == 0 {
+		return 0
+	}
+	return year
 }

@@ -177,3 +177,19 @@ func BenchmarkReadTable(b *testing.B) {
 		}
 	}
 }
+
+func TestAliasesCountAsWhatTheyStandFor(t *testing.T) {
+	many := "holidays:\n  2000: &days [" + strings.Repeat("01-01,", 5000) + "]\n  2001: *days\n  2002: *days\n  2003: *days\n"
+	for _, text := range []string{many, "models: &all {m: *all}"} {
+		if _, err := load(t, text); !core.HasCode(err, core.TooLarge) {
+			t.Errorf("%.30q: got %v", text, err)
+		}
+	}
+}
+
+func TestEveryDocumentOfAPriceFileIsRead(t *testing.T) {
+	prices, err := load(t, "---\nholidays: {2028: []}\n---\nholidays: {2029: []}\n---\n")
+	if err != nil || prices.Warning(instant("2029-06-01T00:00")) != "" {
+		t.Errorf("2029 is not listed: %v", err)
+	}
+}

@@ -45,7 +45,8 @@ func ReadReplays(ctx context.Context, home string, since, until time.Time) (Repl
 	return Replays{during}, damage, err
 }
 
-// Answered reports whether a cassette gave exactly this usage around the given time.
-func (r Replays) Answered(at time.Time, usage *llm.Usage) bool {
-	return len(r.during) > 0 && usage != nil && slices.ContainsFunc(r.during[*usage], func(r replay) bool { return !at.Before(r.Start) && !at.After(r.End) })
+// Answered reports whether a cassette answered the request, be it for dshkit or for dsh.
+func (r Replays) Answered(request Request) bool {
+	covers := func(r replay) bool { return !request.Time.Before(r.Start) && !request.Time.After(r.End) }
+	return request.Provider == ReplayProvider || len(r.during) > 0 && request.Usage != nil && slices.ContainsFunc(r.during[*request.Usage], covers)
 }

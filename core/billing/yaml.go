@@ -8,7 +8,15 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"dshkit/core"
 )
+
+// fitsIn counts the values of node against room, an alias as all that it stands for.
+func fitsIn(room *int, node *yaml.Node) bool {
+	*room--
+	return *room >= 0 && !slices.ContainsFunc(cmp.Or(node.Alias, node).Content, func(part *yaml.Node) bool { return !fitsIn(room, part) })
+}
 
 // fields holds a reader for each key that a mapping may have.
 type fields map[string]func(*yaml.Node) error
@@ -17,7 +25,11 @@ func readFields(node *yaml.Node, known fields) error {
 	return eachPair(node, func(key, value *yaml.Node) error {
 		read, ok := known[key.Value]
 		if !ok {
-			return faultAt(key, "unknown key %q; the keys here are %s", key.Value, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+			names := slices.Sorted(maps.Keys(known))
+			if meant := core.Suggest(key.Value, names); meant != "" {
+				return faultAt(key, "unknown key %q; did you mean %s?", key.Value, meant)
+			}
+			return faultAt(key, "unknown key %q; the keys here are %s", key.Value, strings.Join(names, ", "))
 		}
 		return read(value)
 	})

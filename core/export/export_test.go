@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
+	"dshkit/core/billing"
 	"dshkit/core/redact"
 	"dshkit/core/session"
 )
@@ -40,6 +41,18 @@ func TestEveryCorpusLogIsExportedWithItsFigures(t *testing.T) {
 			}
 			same(t, path, []int{want.Turns, want.Prompts}, []int{s.Totals.Turns, prompts})
 			same(t, path, want.Usage.Plus(want.CompactionUsage), s.Totals.Usage)
+			pricing, calls := billing.Pricing{Currency: core.CNY}, 0
+			bill := pricing.Nothing()
+			for request := range want.Requests.All() {
+				bill = bill.Plus(pricing.Bill(request))
+			}
+			same(t, path, bill.Price(), s.Totals.Price())
+			for _, step := range s.Trace().Steps {
+				if step.Kind == Step {
+					calls += step.ToolCalls
+				}
+			}
+			same(t, path, want.ToolCalls, calls)
 			everyFormat(t, s, []string{"the system prompt"}, "%!")
 			answers := gjson.Get(document(s, JSON), `[turns.#.items.#.text]|@flatten:{"deep":true}`).String()
 			for _, message := range must(session.Messages(path)) {
@@ -142,6 +155,11 @@ func TestTrace(t *testing.T) {
 	same(t, "cache hit rate", 0.375, *first.CacheHitRate)
 	same(t, "cost", trace.Totals.Cost.Amount.String(), first.Cost.Amount.Add(trace.Steps[1].Cost.Amount).String())
 	same(t, "repeated", []CallTime{{Call: "bash: make", Turn: 1, Step: 1, Count: 2, Ms: 200}}, trace.Repeated)
+}
+
+func TestDeeplyNestedArgumentsStayText(t *testing.T) {
+	s := newScript().use("mine", `{"a":`+strings.Repeat("[", 1<<20), "survived").end().read(t, Options{Secrets: redact.New(nil)})
+	everyFormat(t, s, []string{"survived"})
 }
 
 func TestAModelWithoutAPriceIsNamed(t *testing.T) {

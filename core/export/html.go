@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bufio"
 	_ "embed" // for the style and the script
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ var (
 )
 
 type markup struct {
-	strings.Builder
+	out *bufio.Writer
 	cutter
 	prose   *prose
 	anchors map[*Item]int // of the rows of the timeline
@@ -31,37 +32,49 @@ type markup struct {
 
 func (s *Session) writeHTML(w io.Writer) (string, error) {
 	m := &markup{cutter: cutter{limit: htmlLimit}, prose: newProse(), anchors: map[*Item]int{}}
+	err := page.Page{Title: s.name(), CSS: render.DiffCSS + exportCSS, Script: exportScript}.Stream(w, func(out *bufio.Writer) {
+		m.out = out
+		m.body(s)
+	})
+	return m.statement(), err
+}
+
+func (m *markup) body(s *Session) {
 	m.printf(`<header id="bar"><h1>%s</h1><button type="button" id="tools" aria-pressed="false">Tools</button>`+
 		`<button type="button" id="reasoning" aria-pressed="false">Reasoning</button>`+page.ThemeSwitch+"</header>\n<main>\n", s.name())
 	if !s.Complete {
-		m.WriteString(`<div class="problems" role="alert"><strong>This export is incomplete.</strong><ul>`)
+		m.write(`<div class="problems" role="alert"><strong>This export is incomplete.</strong><ul>`)
 		for _, problem := range s.Problems {
 			m.printf("<li>%s</li>", problem)
 		}
-		m.WriteString("</ul></div>\n")
+		m.write("</ul></div>\n")
 	}
 	m.facts(s)
-	m.timeline(s.Trace())
+	m.timeline(s.timeline())
 	m.turns(s, false)
 	m.printf("<footer>%s</footer></main>", s.footnote(m.statement()))
-	return m.statement(), page.Page{Title: s.name(), Body: m.String(), CSS: render.DiffCSS + exportCSS, Script: exportScript}.Write(w)
 }
 
-// printf trusts its format and none of its arguments.
+// write takes markup that is trusted. The page reports a failure.
+func (m *markup) write(markup string) { _, _ = m.out.WriteString(markup) }
+
+// printf trusts its format, whose only verb is %s, and none of its arguments.
 func (m *markup) printf(format string, texts ...string) {
-	escaped := make([]any, len(texts))
-	for i, text := range texts {
-		escaped[i] = page.Text(strings.ReplaceAll(text, "\r\n", "\n"))
+	for _, text := range texts {
+		before, after, _ := strings.Cut(format, "%s")
+		m.write(before)
+		page.WriteText(m.out, strings.ReplaceAll(text, "\r\n", "\n"))
+		format = after
 	}
-	fmt.Fprintf(m, format, escaped...)
+	m.write(format)
 }
 
 func (m *markup) facts(s *Session) {
-	m.WriteString(`<dl class="facts">`)
+	m.write(`<dl class="facts">`)
 	for _, fact := range s.facts() {
 		m.printf("<div><dt>%s</dt><dd>%s</dd></div>", fact.name, fact.value)
 	}
-	m.WriteString("</dl>\n")
+	m.write("</dl>\n")
 }
 
 func (m *markup) timeline(trace Trace) {
@@ -74,15 +87,15 @@ func (m *markup) timeline(trace Trace) {
 	percent := func(ms int64) float64 { return 100 * float64(ms) / float64(max(trace.Ms, 1)) }
 	for i, step := range trace.Steps {
 		m.anchors[step.item] = i + 1
-		m.printf(`<tr><td><a href="#s%s"><span class="faint">%s</span> %s</a></td><td><svg height="12" width="100%%">`, fmt.Sprint(i+1), step.Place(), step.Label)
+		m.printf(`<tr><td><a href="#s%s"><span class="faint">%s</span> %s</a></td><td><svg height="12" width="100%">`, fmt.Sprint(i+1), step.Place(), step.Label)
 		for _, span := range step.Spans {
-			fmt.Fprintf(m, `<rect class="%[1]s" x="%.2f%%" width="%.2f%%" height="12" rx="2"><title>%[1]s %[4]s</title></rect>`,
+			fmt.Fprintf(m.out, `<rect class="%[1]s" x="%.2f%%" width="%.2f%%" height="12" rx="2"><title>%[1]s %[4]s</title></rect>`,
 				span.Kind, min(percent(span.StartMs), 99.6), max(percent(span.Ms), 0.4), Duration(span.Ms))
 		}
 		in, cached, out, cost := step.Cells()
 		m.printf("</svg></td><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n", in, cached, out, cost)
 	}
-	m.WriteString("</table></div></details>\n")
+	m.write("</table></div></details>\n")
 }
 
 func (m *markup) turns(s *Session, delegated bool) {
@@ -98,15 +111,15 @@ func (m *markup) turns(s *Session, delegated bool) {
 		if ending := turn.ending(); ending != "" {
 			m.printf(`<p class="problems">%s</p>`, ending)
 		}
-		m.WriteString("</details>\n")
+		m.write("</details>\n")
 	}
 }
 
 func (m *markup) item(item *Item, delegated bool) {
 	if m.printf(`<article class="%s"`, string(item.Kind)); m.anchors[item] > 0 {
-		fmt.Fprintf(m, ` id="s%d"`, m.anchors[item])
+		fmt.Fprintf(m.out, ` id="s%d"`, m.anchors[item])
 	}
-	m.WriteString(">")
+	m.write(">")
 	for _, remark := range item.remarks() {
 		m.printf(`<p class="remark">%s</p>`, remark)
 	}
@@ -116,23 +129,23 @@ func (m *markup) item(item *Item, delegated bool) {
 	case Context, Compaction:
 		m.printf(`<details><summary>%s</summary>`, item.heading())
 		m.code("output", item.Text)
-		m.WriteString("</details>")
+		m.write("</details>")
 	case Subagent:
 		m.printf(`<details><summary>%s</summary>`, item.heading())
 		m.facts(item.Session)
 		m.turns(item.Session, true)
-		m.WriteString("</details>")
+		m.write("</details>")
 	default:
 		if item.Reasoning != "" {
 			m.printf(`<details class="reasoning"><summary>Reasoning</summary><p class="typed">%s</p></details>`, m.cut(item.Reasoning))
 		}
 		if item.Text != "" {
-			m.WriteString(`<div class="prose">` + m.prose.html(m.cut(item.Text)) + "</div>")
+			m.write(`<div class="prose">` + m.prose.html(m.cut(item.Text)) + "</div>")
 		}
 	}
 	m.attachments(item.Attachments)
 	m.calls(item.Calls)
-	m.WriteString("</article>\n")
+	m.write("</article>\n")
 }
 
 func (m *markup) calls(calls []*Call) {
@@ -151,7 +164,7 @@ func (m *markup) calls(calls []*Call) {
 			m.code("output", *call.Result)
 		}
 		m.attachments(call.Attachments)
-		m.WriteString("</details>\n")
+		m.write("</details>\n")
 	}
 }
 
@@ -161,7 +174,7 @@ func (m *markup) diff(file change.FileDetail) {
 		return
 	}
 	m.diffs++
-	m.WriteString(render.DiffHTML(file, fmt.Sprint("d", m.diffs), nil))
+	m.write(render.DiffHTML(file, fmt.Sprint("d", m.diffs), nil))
 }
 
 func (m *markup) code(class, text string) {

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"strings"
@@ -13,28 +14,32 @@ import (
 
 const markdownLimit = 4000
 
-// markdown is a document as a list of blocks.
+// markdown writes a document block by block.
 type markdown struct {
 	cutter
-	blocks []string
+	out *bufio.Writer
 }
 
 func (s *Session) writeMarkdown(w io.Writer) (string, error) {
-	m := &markdown{cutter: cutter{limit: markdownLimit}}
-	m.add("# " + literal(s.name()))
+	m := &markdown{cutter{limit: markdownLimit}, bufio.NewWriterSize(w, 64<<10)}
+	fmt.Fprint(m.out, "# ", literal(s.name()))
 	if !s.Complete {
 		m.add("> [!WARNING]\n> **This export is incomplete.**")
 		for _, problem := range s.Problems {
-			m.blocks[len(m.blocks)-1] += "\n> - " + literal(problem)
+			fmt.Fprint(m.out, "\n> - ", literal(problem))
 		}
 	}
 	m.session(s, "##")
 	m.add("---", "<sub>"+literal(s.footnote(m.statement()))+"</sub>\n")
-	_, err := io.WriteString(w, strings.Join(m.blocks, "\n\n"))
-	return m.statement(), err
+	return m.statement(), m.out.Flush() // it reports any earlier failure
 }
 
-func (m *markdown) add(blocks ...string) { m.blocks = append(m.blocks, blocks...) }
+func (m *markdown) add(blocks ...string) {
+	for _, block := range blocks {
+		_, _ = m.out.WriteString("\n\n")
+		_, _ = m.out.WriteString(block)
+	}
+}
 
 func (m *markdown) session(s *Session, level string) {
 	var facts []string

@@ -2,7 +2,6 @@ package export
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -56,27 +55,23 @@ func (r *reader) session(log *session.Log) *Session {
 	r.seen[header.ID] = true
 	s := &Session{
 		ID: r.text(header.ID), Title: r.title(log), Cwd: r.text(header.Cwd), Created: timeOf(header.CreatedAt),
-		Generation: header.Generation, Parent: r.text(header.ParentSession), Totals: Totals{Cost: &core.Money{Currency: r.Pricing.Currency}},
+		Generation: header.Generation, Parent: r.text(header.ParentSession), Totals: Totals{Bill: r.Pricing.Nothing()},
 	}
 	for _, problem := range log.Problems {
 		s.Problems = append(s.Problems, r.text(problem.String()))
 	}
+	for _, model := range log.Summary.Requests.Models() {
+		s.Models = append(s.Models, r.text(model))
+	}
 	for _, turn := range log.Timeline {
-		if s.Turns = append(s.Turns, r.turn(turn, header)); turn.Number > 0 && !turn.Inherited {
-			s.Totals.Turns++
-		}
+		s.Turns = append(s.Turns, r.turn(turn, header))
 	}
 	for _, item := range s.items() {
 		if !item.Inherited {
 			s.Totals.add(item.totals)
-			if item.Model != "" {
-				s.Models = union(s.Models, item.Model)
-			}
 		}
 	}
-	if s.Totals.Unmetered > 0 && s.Totals.Usage.Total() == 0 {
-		s.Totals.Cost = nil
-	}
+	s.Totals.Turns, s.Totals.ToolCalls = log.Summary.Turns, log.Summary.ToolCalls // with the calls whose reply is lost
 	s.WithChildren = s.Totals
 	r.nest(s, log)
 	for _, item := range s.items() {
@@ -88,20 +83,13 @@ func (r *reader) session(log *session.Log) *Session {
 	return s
 }
 
-// title is the log's, unless that was cut from a prompt and may end in a part of a secret.
+// title falls back on the first prompt.
 func (r *reader) title(log *session.Log) string {
-	title, prompt := cmp.Or(log.Label, log.Title), &session.Moment{}
-	for _, turn := range log.Timeline {
-		if i := slices.IndexFunc(turn.Moments, isPrompt); i >= 0 {
-			prompt = turn.Moments[i]
-			break
-		}
+	title := log.Summary.Title
+	if title.Text = cmp.Or(log.Label, title.Text); title.Text != "" {
+		return title.Redacted(r.Secrets)
 	}
-	safe := oneLine(r.prose(prompt.Message.Text, prompt.Attachments))
-	if title == "" || strings.HasPrefix(oneLine(prompt.Message.Text), title) && !strings.HasPrefix(safe, title) {
-		return shorten(safe, 60)
-	}
-	return r.text(title)
+	return shorten(oneLine(r.text(title.Opening)), 60)
 }
 
 func isPrompt(m *session.Moment) bool {
@@ -135,7 +123,7 @@ func (r *reader) turn(logged *session.Turn, header session.Header) *Turn {
 }
 
 func (r *reader) fill(item *Item, m *session.Moment, header session.Header) {
-	request, spent := r.request(m, header)
+	request, spent := r.request(m)
 	spent.Retries = min(1, len(item.Failed))
 	if m.Kind == session.Attempted {
 		spent.RetryMs = request.Ms + request.WaitMs
@@ -165,30 +153,21 @@ func (r *reader) fill(item *Item, m *session.Moment, header session.Header) {
 			item.Calls = append(item.Calls, r.call(call, m.Results[i], header.Cwd))
 		}
 		_, spent.ToolMs = toolTime(item.Calls)
-		spent.Steps, spent.ToolCalls = 1, len(item.Calls)
+		spent.Steps, spent.ToolCalls = 1, m.Began
 	}
 	item.totals.add(spent)
 }
 
-// request prices an attempt. One that failed and states no usage is taken to be free; a reply is not.
-func (r *reader) request(m *session.Moment, header session.Header) (Request, Totals) {
-	request := Request{
-		Started: timeOf(m.Started), Ms: between(m.Started, m.Ended), Model: r.text(m.Model),
-		Usage: m.Usage, Error: r.text(m.Failure), WaitMs: between(m.Ended, m.Retried),
+func (r *reader) request(m *session.Moment) (request Request, spent Totals) {
+	request = Request{Started: timeOf(m.Started), Ms: between(m.Started, m.Ended), Error: r.text(m.Failure), WaitMs: between(m.Ended, m.Retried)}
+	if m.Request == nil {
+		return request, spent
 	}
-	spent := Totals{Usage: *cmp.Or(m.Usage, &llm.Usage{})}
-	began := timeOf(cmp.Or(m.Started, header.CreatedAt))
-	switch {
-	case r.Pricing.Free(m.Provider, began, m.Usage):
-	case m.Usage == nil && m.Kind == session.Replied:
-		spent.Unmetered = 1
-	case spent.Usage != llm.Usage{}:
-		if cost, known := r.Pricing.Cost(m.Provider, m.Model, began, spent.Usage); known {
-			request.Cost, spent.Cost = &cost, &cost
-		} else {
-			spent.Unpriced = []string{r.text(billing.PriceName(m.Provider, cmp.Or(m.Model, "unknown")))}
-		}
+	spent = Totals{Usage: *cmp.Or(m.Request.Usage, &llm.Usage{}), Bill: r.Pricing.Bill(*m.Request)}
+	for i, model := range spent.Unpriced {
+		spent.Unpriced[i] = r.text(model)
 	}
+	request.Model, request.Usage, request.Cost = r.text(m.Request.Model), m.Request.Usage, spent.Cost
 	return request, spent
 }
 

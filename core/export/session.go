@@ -1,4 +1,5 @@
 // Package export turns a session's log into a document: Markdown, JSON, an HTML page or a trace.
+// Start with read.go, which makes the Session that every format shows, and write.go.
 package export
 
 import (
@@ -7,6 +8,7 @@ import (
 	"time"
 
 	"dshkit/core"
+	"dshkit/core/billing"
 	"dshkit/core/change"
 	"dshkit/core/llm"
 	"dshkit/core/session"
@@ -100,44 +102,22 @@ type Call struct {
 
 // Totals sums up a part of a session.
 type Totals struct {
-	Turns     int         `json:"turns"`
-	Steps     int         `json:"steps"`
-	ToolCalls int         `json:"toolCalls"`
-	Retries   int         `json:"retries"`
-	ModelMs   int64       `json:"modelMs"`
-	ToolMs    int64       `json:"toolMs"`
-	RetryMs   int64       `json:"retryMs"` // failed attempts, and the waits after them
-	Usage     llm.Usage   `json:"usage"`
-	Cost      *core.Money `json:"cost"`               // nil if a model has no price, or no reply states its usage
-	Unpriced  []string    `json:"unpriced,omitempty"` // those models
-	Unmetered int         `json:"unmetered,omitzero"` // replies that state no usage, and so are missing from Cost
+	Turns     int       `json:"turns"`
+	Steps     int       `json:"steps"`
+	ToolCalls int       `json:"toolCalls"`
+	Retries   int       `json:"retries"`
+	ModelMs   int64     `json:"modelMs"`
+	ToolMs    int64     `json:"toolMs"`
+	RetryMs   int64     `json:"retryMs"` // failed attempts, and the waits after them
+	Usage     llm.Usage `json:"usage"`
+	billing.Bill
 }
 
 func (t *Totals) add(more Totals) {
 	t.Turns, t.Steps, t.ToolCalls, t.Retries = t.Turns+more.Turns, t.Steps+more.Steps, t.ToolCalls+more.ToolCalls, t.Retries+more.Retries
 	t.ModelMs, t.ToolMs, t.RetryMs = t.ModelMs+more.ModelMs, t.ToolMs+more.ToolMs, t.RetryMs+more.RetryMs
-	t.Usage, t.Unpriced = t.Usage.Plus(more.Usage), union(t.Unpriced, more.Unpriced...)
-	t.Unmetered += more.Unmetered
-	switch {
-	case len(t.Unpriced) > 0:
-		t.Cost = nil
-	case t.Cost == nil:
-		t.Cost = more.Cost
-	case more.Cost != nil:
-		t.Cost = &core.Money{Amount: t.Cost.Amount.Add(more.Cost.Amount), Currency: t.Cost.Currency}
-	}
+	t.Usage, t.Bill = t.Usage.Plus(more.Usage), t.Plus(more.Bill)
 }
-
-// CacheHitRate is the share of the prompts' tokens that came from the cache, or nil if there were none.
-func (t Totals) CacheHitRate() *float64 {
-	if t.PromptTokens() == 0 {
-		return nil
-	}
-	return new(float64(t.Usage.CacheReadTokens) / float64(t.PromptTokens()))
-}
-
-// PromptTokens counts what was sent, cached or not.
-func (t Totals) PromptTokens() int64 { return t.Usage.Total() - t.Usage.OutputTokens }
 
 func union(list []string, more ...string) []string {
 	for _, next := range more {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dshkit/core/agent"
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 )
 
@@ -58,6 +59,12 @@ type CallTime struct {
 
 // Trace lays out the session's own steps in time.
 func (s *Session) Trace() Trace {
+	trace := s.timeline()
+	trace.rankCalls(s.Cwd)
+	return trace
+}
+
+func (s *Session) timeline() Trace {
 	trace := Trace{ID: s.ID, Title: s.Title, Totals: s.Totals, WithChildren: s.WithChildren, Complete: s.Complete, Problems: s.Problems}
 	for _, turn := range s.Turns {
 		before := trace.Ms
@@ -66,7 +73,7 @@ func (s *Session) Trace() Trace {
 				continue
 			}
 			step := TraceStep{Kind: item.Kind, Turn: turn.Number, Step: item.Step, Label: item.label(), Totals: item.totals, item: item}
-			step.CacheHitRate, step.Spans = item.totals.CacheHitRate(), item.spans(turn.Started, before)
+			step.CacheHitRate, step.Spans = billing.CacheHitRate(item.totals.Usage), item.spans(turn.Started, before)
 			for _, span := range step.Spans {
 				trace.Ms = max(trace.Ms, span.StartMs+span.Ms)
 			}
@@ -76,7 +83,6 @@ func (s *Session) Trace() Trace {
 			trace.Ms = max(trace.Ms, before+turn.Ms)
 		}
 	}
-	trace.rankCalls(s.Cwd)
 	return trace
 }
 
@@ -96,9 +102,9 @@ func (item *Item) label() string {
 		return "compaction"
 	case item.totals.Steps == 0:
 		return "no reply"
-	case item.totals.ToolCalls == 0:
+	case len(item.Calls) == 0 && item.totals.ToolCalls == 0:
 		return "answer"
-	case len(item.Calls) == 0:
+	case len(item.Calls) == 0: // they were left out
 		return "tools"
 	}
 	var names []string

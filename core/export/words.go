@@ -6,10 +6,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 	"dshkit/core/session"
 )
@@ -28,30 +30,16 @@ func Duration(ms int64) string {
 	}
 }
 
-// Tokens gives "950", "12.5k" or "1.2M".
-func Tokens(n int64) string {
-	switch {
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 999_950:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	default:
-		return fmt.Sprintf("%.1fM", float64(n)/1e6)
-	}
-}
-
 // Cells are the tokens in, the cache hit rate, the tokens out and the cost, as a table shows them.
 func (t Totals) Cells() (in, cached, out, cost string) {
-	cached, cost = "-", "-"
-	if rate := t.CacheHitRate(); rate != nil {
-		cached = fmt.Sprintf("%d%%", int(*rate*100))
+	in, cached, out = billing.TokenCells(t.Usage)
+	switch {
+	case t.Cost != nil:
+		return in, cached, out, billing.Rounded(t.Cost.Amount)
+	case len(t.Unpriced)+t.Unmetered > 0:
+		return in, cached, out, "?"
 	}
-	if t.Cost != nil {
-		cost = t.Cost.Amount.StringFixed(4)
-	} else if len(t.Unpriced)+t.Unmetered > 0 {
-		cost = "?"
-	}
-	return Tokens(t.PromptTokens()), cached, Tokens(t.Usage.OutputTokens), cost
+	return in, cached, out, "-"
 }
 
 // Work counts what was done, as "1 turn, 3 steps, 2 tool calls".
@@ -63,29 +51,6 @@ func (t Totals) Work() string {
 		return fmt.Sprintf("%s, %d retries", work, t.Retries)
 	}
 	return work
-}
-
-// Price is the cost with its currency, or why it is not known.
-func (t Totals) Price() string {
-	switch {
-	case len(t.Unpriced) > 0:
-		return "unknown (no price for " + strings.Join(t.Unpriced, ", ") + ")"
-	case t.Cost == nil:
-		return "unknown (the log states no usage)"
-	case t.Unmetered > 0:
-		return "at least " + t.Cost.Amount.StringFixed(4) + " " + string(t.Cost.Currency)
-	}
-	return t.Cost.Amount.StringFixed(4) + " " + string(t.Cost.Currency)
-}
-
-func (t Totals) tokens() string {
-	in, cached, out, _ := t.Cells()
-	if t.CacheHitRate() != nil {
-		in += " in (" + cached + " cached)"
-	} else {
-		in += " in"
-	}
-	return in + ", " + out + " out"
 }
 
 type fact struct{ name, value string }
@@ -108,11 +73,12 @@ func (s *Session) facts() (facts []fact) {
 	if t := s.Totals; t.ModelMs+t.ToolMs+t.RetryMs > 0 {
 		add("Time", fmt.Sprintf("model %s, tools %s, retries %s", Duration(t.ModelMs), Duration(t.ToolMs), Duration(t.RetryMs)))
 	}
-	add("Tokens", s.Totals.tokens())
+	add("Tokens", billing.DescribeTokens(s.Totals.Usage))
 	add("Cost", s.Totals.Price())
 	if s.WithChildren.Turns > s.Totals.Turns {
-		add("With subagents", s.WithChildren.tokens()+"; "+s.WithChildren.Price())
+		add("With subagents", billing.DescribeTokens(s.WithChildren.Usage)+"; "+s.WithChildren.Price())
 	}
+	add("Warning", s.WithChildren.PriceWarning)
 	return facts
 }
 
@@ -152,9 +118,9 @@ func (item *Item) heading() string {
 	case item.Error != "":
 		return "Compaction failed"
 	case item.Text == "":
-		return "Compaction: about " + Tokens(item.ShadowedTokens) + " tokens of tool output were shortened"
+		return "Compaction: about " + billing.Tokens(item.ShadowedTokens) + " tokens of tool output were shortened"
 	}
-	return "Compaction: about " + Tokens(item.ShadowedTokens) + " tokens became a summary"
+	return "Compaction: about " + billing.Tokens(item.ShadowedTokens) + " tokens became a summary"
 }
 
 // remarks are what went wrong on the way to an item.
@@ -220,7 +186,7 @@ func (c *Call) input() string {
 		return ""
 	}
 	arguments := gjson.Parse(c.Arguments)
-	if !arguments.IsObject() || !gjson.Valid(c.Arguments) {
+	if !arguments.IsObject() || !jsontext.Value(c.Arguments).IsValid(core.LenientJSON()) {
 		return c.Arguments
 	}
 	var lines []string

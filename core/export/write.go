@@ -1,8 +1,11 @@
 package export
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -35,12 +38,20 @@ func (s *Session) Write(w io.Writer, format Format) (cuts string, err error) {
 }
 
 func (s *Session) writeJSON(w io.Writer) error {
-	document, err := json.Marshal(s, core.LenientJSON(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(true))
-	if err == nil {
-		// What Printable finds in JSON, it spells as JSON does.
-		_, err = io.WriteString(w, core.Printable(string(append(document, '\n'))))
+	out := bufio.NewWriterSize(w, 64<<10)
+	encoder := jsontext.NewEncoder(printableJSON{out}, core.LenientJSON(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(true))
+	return cmp.Or(json.MarshalEncode(encoder, s), out.Flush())
+}
+
+// printableJSON takes whole tokens, as an encoder writes them. What Printable finds in them, it spells as JSON does.
+type printableJSON struct{ to *bufio.Writer }
+
+func (p printableJSON) Write(tokens []byte) (int, error) {
+	if !slices.ContainsFunc(tokens, func(c byte) bool { return c > '~' }) {
+		return p.to.Write(tokens)
 	}
-	return err
+	_, err := p.to.WriteString(core.Printable(string(tokens)))
+	return len(tokens), err
 }
 
 // A cutter keeps long texts short enough for a format, and counts those that were not.

@@ -2,12 +2,14 @@
 package page
 
 import (
+	"bufio"
 	"crypto/sha256"
 	_ "embed" // for the base style and script
 	"encoding/base64"
 	"fmt"
-	"html"
 	"io"
+	"strings"
+	"sync"
 
 	"dshkit/core"
 )
@@ -30,12 +32,22 @@ type Page struct {
 }
 
 // Text turns any text into markup that shows it, in an element or a quoted attribute.
-func Text(text string) string { return html.EscapeString(core.Printable(text)) }
+func Text(text string) string { return escaper().Replace(core.Printable(text)) }
+
+// WriteText is Text without the copy. Like the body of a page, it leaves a failure for w to report.
+func WriteText(w *bufio.Writer, text string) { _, _ = escaper().WriteString(w, core.Printable(text)) }
+
+var escaper = sync.OnceValue(func() *strings.Replacer {
+	return strings.NewReplacer("&", "&amp;", "'", "&#39;", "<", "&lt;", ">", "&gt;", `"`, "&#34;")
+})
 
 // Write writes the whole document.
-func (p Page) Write(w io.Writer) error {
-	css, script := baseCSS+p.CSS, baseScript+p.Script
-	_, err := fmt.Fprintf(w, `<!doctype html>
+func (p Page) Write(w io.Writer) error { return p.Stream(w, func(*bufio.Writer) {}) }
+
+// Stream is Write for a page whose Body goes on with what rest writes.
+func (p Page) Stream(w io.Writer, rest func(*bufio.Writer)) error {
+	css, script, out := baseCSS+p.CSS, baseScript+p.Script, bufio.NewWriterSize(w, 64<<10)
+	fmt.Fprintf(out, `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -45,12 +57,11 @@ func (p Page) Write(w io.Writer) error {
 <style>%s</style>
 </head>
 <body>
-%s
-<script>%s</script>
-</body>
-</html>
-`, source(css), source(script), Text(p.Title), css, p.Body, script)
-	return err
+`, source(css), source(script), Text(p.Title), css)
+	_, _ = out.WriteString(p.Body)
+	rest(out)
+	fmt.Fprintf(out, "\n<script>%s</script>\n</body>\n</html>\n", script)
+	return out.Flush() // it reports any earlier failure
 }
 
 // source names inline code in a policy.

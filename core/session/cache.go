@@ -13,11 +13,10 @@ import (
 	"time"
 
 	"dshkit/core"
-	"dshkit/core/llm"
 )
 
 // cacheName must change whenever a log would be summarized differently.
-const cacheName = "sessions.v1"
+const cacheName = "sessions.v2"
 
 // identity tells whether a file is still the one that was read.
 type identity struct {
@@ -40,56 +39,9 @@ func (i identity) settled(now time.Time) bool {
 type reading struct {
 	Path     string
 	Identity identity
-	Summary  Summary // less its requests
-	Requests packedRequests
+	Summary  Summary
 	Refusal  string // why there is no Summary
 	fleeting bool   // the same identity may read differently next time
-}
-
-// packedRequests take a fifth of the memory of the structs, and load many times faster.
-type packedRequests struct {
-	Count   int
-	Authors []author
-	Varints []byte // for each: its time, its author, 1 if it has a usage, and then the four counts
-}
-
-func pack(requests []Request) packedRequests {
-	p := packedRequests{Count: len(requests)}
-	put := func(numbers ...int64) {
-		for _, n := range numbers {
-			p.Varints = binary.AppendVarint(p.Varints, n)
-		}
-	}
-	for _, request := range requests {
-		if by := (author{request.Provider, request.Model}); len(p.Authors) == 0 || by != p.Authors[len(p.Authors)-1] {
-			p.Authors = append(p.Authors, by)
-		}
-		put(request.Time.UnixMilli(), int64(len(p.Authors)-1))
-		if u := request.Usage; u != nil {
-			put(1, u.InputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.OutputTokens)
-		} else {
-			put(0)
-		}
-	}
-	return p
-}
-
-func (p packedRequests) unpack() []Request {
-	next := func() int64 {
-		n, size := binary.Varint(p.Varints)
-		p.Varints = p.Varints[size:]
-		return n
-	}
-	requests, usages := make([]Request, p.Count), make([]llm.Usage, p.Count)
-	for i := range requests {
-		began, by := time.UnixMilli(next()), p.Authors[next()]
-		requests[i] = Request{Time: began, Model: by.Model, Provider: by.Provider}
-		if next() == 1 {
-			usages[i] = llm.Usage{InputTokens: next(), CacheReadTokens: next(), CacheWriteTokens: next(), OutputTokens: next()}
-			requests[i].Usage = &usages[i]
-		}
-	}
-	return requests
 }
 
 func (h Homes) cachePath() string { return filepath.Join(h.Own, "cache", cacheName) }
@@ -114,6 +66,7 @@ func (h Homes) saveCache(readings map[string]*reading) {
 	if h.Own == "" || os.MkdirAll(filepath.Dir(h.cachePath()), core.PrivateDir) != nil {
 		return
 	}
+	_ = os.Remove(filepath.Join(filepath.Dir(h.cachePath()), "sessions.v1")) // it would keep the titles of pruned sessions
 	_ = core.ReplaceFile(h.cachePath(), core.PrivateFile, func(file io.Writer) error {
 		out, sum := bufio.NewWriter(file), crc32.NewIEEE()
 		encoder := gob.NewEncoder(io.MultiWriter(out, sum))

@@ -29,9 +29,7 @@ func (h Homes) Catalog(ctx context.Context, scope Scope) ([]Entry, []Skipped, er
 		if found := readings[i]; found.Refusal != "" {
 			skipped = append(skipped, Skipped{log.path, found.Refusal})
 		} else if scope.covers(found.Summary.Header) {
-			entry := log.entry(found.Summary, notes)
-			entry.Requests = found.Requests.unpack()
-			entries = append(entries, entry)
+			entries = append(entries, log.entry(found.Summary, notes))
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Updated().Compare(a.Updated()) })
@@ -55,8 +53,7 @@ func (h Homes) readAll(ctx context.Context, logs []foundLog, started time.Time, 
 	}
 	err := scan(ctx, stale, func(i int, r *Reader, err error) bool {
 		summary, err := summarize(r, err)
-		found := &reading{Path: stale[i].path, Identity: identityOf(stale[i].info), Summary: summary, Requests: pack(summary.Requests)}
-		found.Summary.Requests = nil
+		found := &reading{Path: stale[i].path, Identity: identityOf(stale[i].info), Summary: summary}
 		if summary.Header.ID == "" {
 			found.Refusal = err.Error()
 		}

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"dshkit/core"
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 	"dshkit/core/redact"
 )
@@ -46,17 +47,17 @@ func TestCacheFollowsEveryChangeOfALog(t *testing.T) {
 		time.Sleep(30 * time.Millisecond)
 		for range 2 {
 			entries, _ := catalogOf(t, h)
-			same(t, fmt.Sprint("title ", i), text[1], entries[0].Title)
+			same(t, fmt.Sprint("title ", i), text[1], entries[0].Title.Text)
 		}
 	}
 	cache := must(os.ReadFile(h.cachePath()))
 	save(t, h.cachePath(), bytes.ReplaceAll(cache, []byte("\x01c"), []byte("\x01x")))
 	entries, _ := catalogOf(t, h)
-	same(t, "title after damage to the cache", "c", entries[0].Title)
+	same(t, "title after damage to the cache", "c", entries[0].Title.Text)
 
 	save(t, path+".zstd", framed(titled("d")))
 	entries, _ = catalogOf(t, h)
-	same(t, "title of the log that now counts", "d", entries[0].Title)
+	same(t, "title of the log that now counts", "d", entries[0].Title.Text)
 }
 
 func TestCacheHoldsWhatWasRead(t *testing.T) {
@@ -79,11 +80,11 @@ func TestRequestsHaveTheirOwnTimeAndModel(t *testing.T) {
 {"type":"assistant/message","time":25,"data":{"message":{"source":{"provider":"q","model":"b"}},"usage":{"outputTokens":2}}}
 {"type":"compaction/summary","time":30,"data":{"model":"c","usage":{"inputTokens":3}}}
 `)
-	same(t, "requests", []Request{
+	same(t, "requests", []billing.Request{
 		{Time: time.UnixMilli(10), Model: "a", Provider: "p"},
 		{Time: time.UnixMilli(20), Model: "b", Provider: "q", Usage: &llm.Usage{OutputTokens: 2}},
 		{Time: time.UnixMilli(30), Model: "c", Provider: "p", Usage: &llm.Usage{InputTokens: 3}},
-	}, must(Summarize(path)).Requests)
+	}, slices.Collect(must(Summarize(path)).Requests.All()))
 }
 
 func TestTheQuickEnvelopeAgreesWithTheParser(t *testing.T) {

@@ -4,10 +4,12 @@ import (
 	"archive/zip"
 	"cmp"
 	"maps"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Child is the session of a subagent.
@@ -26,17 +28,19 @@ func (c Child) SalvageTurns() (*Log, error) { return readTurnsIn(c.Path, c.folde
 // Children finds the subagents of the session at logPath, and theirs in turn, oldest first.
 // It looks in the same home or export ZIP. A user's fork is not a child.
 func Children(logPath string) []Child {
+	header := headerOf(logPath)
+	if header.ID == "" {
+		return nil
+	}
 	byParent := map[string][]Child{}
-	for _, other := range logsAround(logPath) {
-		other.Header = headerIn(other.Path, other.folder)
-		if other.Header.Origin == originSubagent {
+	for _, other := range logsAround(logPath, header) {
+		if other.Header = headerIn(other.Path, other.folder); other.Header.IsSubagent() {
 			byParent[other.Header.ParentSession] = append(byParent[other.Header.ParentSession], other)
 		}
 	}
 	var found []Child
-	id := headerOf(logPath).ID
-	seen := map[string]bool{id: true}
-	for parents := []string{id}; id != "" && len(parents) > 0; parents = parents[1:] {
+	seen := map[string]bool{header.ID: true}
+	for parents := []string{header.ID}; len(parents) > 0; parents = parents[1:] {
 		for _, child := range byParent[parents[0]] {
 			if !seen[child.Header.ID] {
 				seen[child.Header.ID] = true
@@ -48,11 +52,8 @@ func Children(logPath string) []Child {
 	return found
 }
 
-// logsAround lists the logs of the export or the home that logPath belongs to, without their headers.
-func logsAround(logPath string) []Child {
-	if headerOf(logPath).ID == "" {
-		return nil
-	}
+// logsAround lists the logs that may be children, in the export or the home that logPath belongs to. It opens none.
+func logsAround(logPath string, header Header) []Child {
 	if archive, err := zip.OpenReader(logPath); err == nil {
 		defer archive.Close()
 		return subagentsIn(&archive.Reader, logPath)
@@ -63,15 +64,29 @@ func logsAround(logPath string) []Child {
 		return nil
 	}
 	var logs []Child
-	root := filepath.Dir(project)
+	root, own := filepath.Dir(project), filepath.Dir(logPath)
+	// No child is older than its parent. A copy may have reset the times of both, or moved them to another zone.
+	earliest := min(header.CreatedAt, changedAt(own)) - (24 * time.Hour).Milliseconds()
 	for _, project := range namesIn(root) { // a subagent may work in another folder
 		for _, name := range namesIn(filepath.Join(root, project)) {
-			if log := logIn(filepath.Join(root, project, name)); log != "" {
+			folder := filepath.Join(root, project, name)
+			if folder == own || changedAt(folder) < earliest {
+				continue
+			}
+			if log := logIn(folder); log != "" {
 				logs = append(logs, Child{Path: log})
 			}
 		}
 	}
 	return logs
+}
+
+// changedAt is in Unix milliseconds, or 0.
+func changedAt(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.ModTime().UnixMilli()
+	}
+	return 0
 }
 
 func subagentsIn(archive *zip.Reader, archivePath string) []Child {

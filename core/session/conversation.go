@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/llm"
 )
@@ -63,10 +62,10 @@ func readConversationTo(r *Reader, turn int) (*conversation, error) {
 		if event.Type == typeTurnStart && c.Turn == turn {
 			break
 		}
-		c.seq, c.time = event.Seq+event.Span, cmp.Or(gjson.GetBytes(event.Row, "time").Int(), c.time)
+		c.seq, c.time = event.Seq+event.Span, cmp.Or(event.at, c.time)
 		c.follow(r, event)
-		if len(c.appended) > MaxMessages {
-			return c, core.Errorf(core.TooLarge, "%s has more than %d messages", r.path, MaxMessages).WithHint("start a new session")
+		if len(c.appended) > maxMessages {
+			return c, tooMany(r.path, "messages")
 		}
 		if event.Type == typeTurnEnd && c.Turn == turn {
 			break
@@ -88,21 +87,17 @@ func (c *conversation) follow(r *Reader, event Event) {
 		c.stepOpen, c.calls = false, nil
 	case typeTurnEnd:
 		c.turnOpen, c.stepOpen, c.calls = false, false, nil
-		c.completed[c.Turn] = gjson.GetBytes(event.Row, "data.reason.kind").Str == endCompleted
+		c.completed[c.Turn] = event.field("reason.kind").Str == endCompleted
 	case typeTitle:
 		c.titled = true
 	case typeRequest:
-		c.request = jsontext.Value(gjson.GetBytes(event.Row, "data.header").Raw)
+		c.request = jsontext.Value(event.field("header").Raw)
 	case typeCall:
-		c.startCall(gjson.GetBytes(event.Row, "data.callId").Str, event.Seq)
-	case typeSystem:
-		c.addMessage(r, event, llm.System)
-	case typeUser, typeSteering, typeDeveloper:
-		c.addMessage(r, event, llm.User)
-	case typeAssistant:
-		c.addMessage(r, event, llm.Assistant)
-	case typeResult:
-		c.addMessage(r, event, llm.Tool)
+		c.startCall(event.field("callId").Str, event.Seq)
+	default:
+		if role := roleIn(event.Type); role != "" {
+			c.addMessage(r, event, role)
+		}
 	}
 }
 

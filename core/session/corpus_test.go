@@ -39,7 +39,7 @@ func TestFixturesGiveTheirFigures(t *testing.T) {
 				Usage: tokens("tokens"), CompactionUsage: tokens("compactionTokens"),
 			}}, Summary{Header: got.Header, Events: got.Events, Inherited: got.Inherited, Counts: got.Counts, Problems: got.Problems})
 			var requested llm.Usage
-			for _, request := range got.Requests {
+			for request := range got.Requests.All() {
 				requested = requested.Plus(valueOf(request.Usage))
 			}
 			same(t, "usage of the requests", tokens("tokens").Plus(tokens("compactionTokens")), requested)

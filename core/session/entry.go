@@ -5,7 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"dshkit/core/llm"
+	"dshkit/core/billing"
+	"dshkit/core/redact"
 )
 
 // Source is the program in whose home a log lies.
@@ -27,22 +28,11 @@ type Entry struct {
 	Notes Notes
 }
 
-// Request is one attempt to get a reply from a model.
-type Request struct {
-	Time     time.Time // when it began
-	Model    string
-	Provider string
-	Usage    *llm.Usage // nil if the log does not say
-}
-
 // Skipped is a log of which nothing could be read.
-type Skipped struct {
-	Path   string `json:"path"`
-	Reason string `json:"reason"`
-}
+type Skipped = billing.Damage
 
 // Name is the title that the user gave, or else the log's own.
-func (e Entry) Name() string { return cmp.Or(e.Notes.Title, e.Title) }
+func (e Entry) Name(secrets *redact.Redactor) string { return e.Notes.titleOr(e.Title, secrets) }
 
 // Updated is when the last thing happened in the session. Copying its log does not change that.
 func (e Entry) Updated() time.Time {

@@ -12,8 +12,8 @@ const largeBuffer = 4 << 20
 
 // buffers pass from one Reader to the next: most logs take less time to read than their buffers to clear.
 type buffers struct {
-	packed, frame, lines []byte
-	types                typeNames
+	input, frame []byte
+	types        typeNames
 }
 
 var spareBuffers sync.Pool
@@ -22,7 +22,7 @@ func takeBuffers() *buffers {
 	if spare, ok := spareBuffers.Get().(*buffers); ok {
 		return spare
 	}
-	return &buffers{packed: make([]byte, 64<<10), lines: make([]byte, 128<<10)}
+	return &buffers{input: make([]byte, 0, readSize)}
 }
 
 func (b *buffers) release() {

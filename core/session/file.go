@@ -1,11 +1,13 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
@@ -74,7 +76,13 @@ func createLog(home string, header Header, inherited []byte) (*logFile, error) {
 // lockSession takes the lock that dsh's writers take. The system drops it when its holder dies.
 func lockSession(folder string) (*flock.Flock, error) {
 	lock := flock.New(filepath.Join(folder, lockName), flock.SetPermissions(core.PrivateFile))
+	// checkIdle holds the lock for an instant, which must not turn a writer away.
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
 	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		locked, _ = lock.TryLockContext(ctx, 5*time.Millisecond)
+	}
 	switch {
 	case err != nil:
 		return nil, cannotWrite(folder, err)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"dshkit/core"
 )
 
@@ -16,6 +18,15 @@ const (
 	idPrefix    = "session-"
 	sessionHint = "give a session's id, the start of one, `last`, or the path of a log, its folder or an export ZIP"
 )
+
+// ShortID cuts a UUID to a start that Find still takes.
+func ShortID(id string) string {
+	bare := strings.TrimPrefix(id, idPrefix)
+	if uuid.Validate(bare) == nil {
+		return bare[:8]
+	}
+	return cmp.Or(bare, id)
+}
 
 // Homes are the places where sessions are kept. Only Own is ever written.
 type Homes struct {
@@ -133,7 +144,7 @@ func (h Homes) last(dir string) (string, error) {
 		}
 		// File times are coarse, so the headers settle a tie.
 		header := headerOf(next.path)
-		if header.Origin != "subagent" && sameFolder(header.Cwd, dir) && (best.path == "" || header.CreatedAt > best.created) {
+		if !header.IsSubagent() && sameFolder(header.Cwd, dir) && (best.path == "" || header.CreatedAt > best.created) {
 			best, best.created = next, header.CreatedAt
 		}
 	}

@@ -1,5 +1,10 @@
 // Package session reads every generation of dsh's session log, writes the
-// current one, and continues a logged conversation.
+// current one, and continues a logged conversation. Start with:
+//
+//   - logged.go for writing: Logged turns a run's events into rows (recorder.go, writer.go) and frames (file.go).
+//   - reader.go for reading: a Reader streams events, from which summary.go takes the figures,
+//     conversation.go what a model sees next, and turns.go all that happened.
+//   - catalog.go for many logs at once, and repair.go for damaged ones.
 package session
 
 import (
@@ -26,6 +31,12 @@ type Header struct {
 	IsSeeded        bool   `json:"isSeeded"`            // from v2
 	DelegationDepth int    `json:"delegationDepth"`
 }
+
+// originSubagent marks the header of a subagent's session.
+const originSubagent = "subagent"
+
+// IsSubagent tells a delegated session from a user's fork, which also has a parent.
+func (h Header) IsSubagent() bool { return h.Origin == originSubagent }
 
 // The event types that this package reads or writes. The set is open.
 const (
@@ -123,6 +134,21 @@ func ReasonOf(err *core.Error) Reason {
 	default:
 		return Reason{Kind: "error", Error: failureOf(err)}
 	}
+}
+
+// Err undoes ReasonOf, as far as a log allows. An ending that only dsh knows has its kind as its code.
+func (r Reason) Err() *core.Error {
+	switch {
+	case r.Kind == endCompleted:
+		return nil
+	case r.Kind == endMaxTokens:
+		return core.Errorf(core.MaxTokens, "the model's reply was cut off at its output limit")
+	case r.Error == nil:
+		return core.Errorf(core.Code(r.Kind), "%s", r.Kind)
+	case r.Error.Code == "CONTEXT_WINDOW_EXCEEDED":
+		return core.Errorf(core.ContextWindow, "%s", r.Error.Message)
+	}
+	return core.Errorf(core.Code(strings.ToLower(r.Error.Code)), "%s", r.Error.Message)
 }
 
 func failureOf(err *core.Error) *Failure {

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -20,16 +19,15 @@ var errBadFrame = errors.New("not a Zstandard frame")
 
 // One decoder serves every log: making one costs more than reading a small file.
 var frameDecoder = sync.OnceValue(func() *zstd.Decoder {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(MaxLine)) // the options are valid
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxLine)) // the options are valid
 	return decoder
 })
 
 // frameReader yields the text of a compressed log frame by frame. It knows where
 // frames end, so it can step over a damaged one and say where a torn one begins.
 type frameReader struct {
-	frames *bufio.Scanner
-	log    *Reader
-	unread []byte
+	input *window
+	log   *Reader
 
 	offset   int64  // of the next frame; in the end, where the whole frames stop
 	salvaged []byte // the complete lines of a torn last frame
@@ -38,33 +36,24 @@ type frameReader struct {
 	skipping bool
 }
 
-func newFrameReader(compressed io.Reader, log *Reader) *frameReader {
-	f := &frameReader{frames: newScanner(compressed, log.buffers.packed), log: log}
-	f.frames.Split(f.split)
-	return f
-}
-
-func (f *frameReader) Read(p []byte) (int, error) {
-	for len(f.unread) == 0 {
-		if !f.frames.Scan() {
-			if err := f.frames.Err(); err != nil {
-				return 0, err
-			}
-			return 0, io.EOF
+// next returns the text of a frame, which is valid until the next call.
+func (f *frameReader) next() ([]byte, error) {
+	for ; ; f.input.fill() {
+		if size, text, err := f.split(f.input.pending(), f.input.err == io.EOF); size > 0 || err != nil {
+			f.input.take(size)
+			return text, err
 		}
-		f.unread = f.frames.Bytes()
+		if f.input.err != nil {
+			return nil, f.input.err
+		}
 	}
-	n := copy(p, f.unread)
-	f.unread = f.unread[n:]
-	return n, nil
 }
 
-// split is a bufio.SplitFunc whose tokens are decoded frames.
+// split decodes the frame that data begins with, and says how long it is: 0 if it needs more data.
 func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 	if len(data) == 0 {
 		return 0, nil, nil
 	}
-	f.log.willHold(len(data))
 	size, capacity, err := measureFrame(data)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		if !atEOF {
@@ -80,9 +69,9 @@ func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 	}
 	switch {
 	case errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return 0, nil, bufio.ErrTooLong
+		return 0, nil, errLongLine
 	case err != nil:
-		if f.wasted += len(text); f.wasted > MaxLine {
+		if f.wasted += len(text); f.wasted > maxLine {
 			return 0, nil, errHopeless
 		}
 		return f.skip(data, atEOF, err)
@@ -95,7 +84,7 @@ func (f *frameReader) split(data []byte, atEOF bool) (int, []byte, error) {
 // decode makes room at once: growing a buffer up to the limit would take four times the memory.
 func (f *frameReader) decode(frame []byte, capacity uint64) ([]byte, error) {
 	buffers := f.log.buffers
-	if room := int(min(capacity, MaxLine)) + maxBlock; cap(buffers.frame) < room {
+	if room := int(min(capacity, maxLine)) + maxBlock; cap(buffers.frame) < room {
 		f.log.willHold(room)
 		buffers.frame = make([]byte, 0, room)
 	}
@@ -116,7 +105,7 @@ func (f *frameReader) skip(data []byte, atEOF bool, cause error) (int, []byte, e
 	}
 	f.offset += int64(size)
 	f.skipping = true
-	return size, []byte{}, nil
+	return size, nil, nil
 }
 
 // salvage returns the complete lines of a frame that the file ends in.

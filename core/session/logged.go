@@ -66,6 +66,12 @@ func (o Options) record(ctx context.Context, session *openSession, task agent.Ta
 	return result, cmp.Or(rec.failure(), err)
 }
 
+// childOf gives each run of a runner a session of its own, below parent.
+func (o Options) childOf(parent string) func(agent.Runner) agent.Runner {
+	o.Resume, o.parent, o.depth = "", parent, o.depth+1
+	return func(next agent.Runner) agent.Runner { return Logged(o, next) }
+}
+
 // openSession is a session that is ready for its next turn.
 type openSession struct {
 	id      string

@@ -16,6 +16,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 	"dshkit/core/session/sessiontest"
 )
@@ -263,4 +264,17 @@ func BenchmarkRead(b *testing.B) {
 			must(History(log))
 		}
 	})
+}
+
+func TestAReplayReachesTheFileBeforeAnyFileChanges(t *testing.T) {
+	w, s := newWorld(t), bugFix()
+	w.Provider = billing.ReplayProvider
+	var onDisk []int
+	s.after = func(event agent.Event) {
+		if _, started := event.(agent.CallStarted); started {
+			onDisk = append(onDisk, must(Summarize(must(w.Homes.Find("last", w.root)))).ToolCalls)
+		}
+	}
+	w.run(t, s)
+	same(t, "calls on disk as read and then bash start", []int{0, 2}, onDisk)
 }

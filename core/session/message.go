@@ -86,24 +86,24 @@ func (d messageData) decode(role llm.Role) (llm.Message, author) {
 }
 
 func addBlocks(to *llm.Message, blocks []block) {
-	var text, reasoning strings.Builder
+	var text, reasoning []string // joining one string does not copy it
 	for _, part := range blocks {
 		switch part.Type {
 		case blockText:
-			text.WriteString(valueOf(part.Text))
+			text = append(text, valueOf(part.Text))
 		case blockReasoning:
-			reasoning.WriteString(valueOf(part.Text))
+			reasoning = append(reasoning, valueOf(part.Text))
 		case blockCall:
 			to.Calls = append(to.Calls, llm.ToolCall{ID: part.ID, Name: valueOf(part.Name), Arguments: valueOf(part.Arguments)})
 		case blockResult:
 			addBlocks(to, part.Content)
-			text.WriteString(to.Text)
+			text = append(text, to.Text)
 			to.CallID, to.IsError = part.ToolCallID, part.IsError
-		case "image", "file": // their bytes are not in the log
-			text.WriteString(Attachment{Kind: part.Type}.StandIn())
+		case blockImage, "file": // their bytes are not in the log
+			text = append(text, Attachment{Kind: part.Type}.StandIn())
 		}
 	}
-	to.Text, to.Reasoning = text.String(), reasoning.String()
+	to.Text, to.Reasoning = strings.Join(text, ""), strings.Join(reasoning, "")
 }
 
 func valueOf[T any](pointer *T) (value T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 )
 
@@ -33,12 +34,11 @@ type Moment struct {
 	Attachments []Attachment
 	Results     []*Result // by call; nil for one that has none
 
-	Model    string
-	Provider string
-	Usage    *llm.Usage
-	Failure  string // why an attempt or a compaction failed, or a reply is not whole
-	Retried  int64  // when the next attempt began
-	Shadowed int64  // how many tokens a compaction took out
+	Request  *billing.Request // nil if the moment is none, or the log has no trace of it
+	Began    int              // how many of a reply's calls did
+	Failure  string           // why an attempt or a compaction failed, or a reply is not whole
+	Retried  int64            // when the next attempt began
+	Shadowed int64            // how many tokens a compaction took out
 }
 
 // Attachment is a part of a message that is not text. Its bytes are not in the log.
@@ -68,134 +68,95 @@ func attachmentsIn(blocks []block) (found []Attachment) {
 
 // clock is what a turnReader needs to time attempts and calls.
 type clock struct {
-	step     int
-	provider string
-	asked    int64            // when the next or present attempt began
-	attempt  *Moment          // one whose chunks have come, but no message yet
-	failed   *Moment          // the attempt that a retry would follow
-	called   map[string]int64 // when each open call began
+	step        int
+	asked       int64            // when the next or present attempt began
+	failed      *Moment          // the attempt that a retry would follow
+	latestReply *Moment          // one whose message is yet to be read
+	summarized  *billing.Request // of the summary that is being read
+	called      map[string]int64 // when each open call began
 }
 
 // observe follows the events that only the timeline shows.
 func (t *turnReader) observe(event Event) {
-	field := func(path string) gjson.Result { return gjson.GetBytes(event.Row, "data."+path) }
 	switch event.Type {
 	case typeStepStart, typeStepEnd, typeTurnStart, typeTurnEnd:
-		t.giveUp()
-		t.step, t.asked, t.failed = int(field("step").Int()), event.time(), nil
-	case typeRequest:
-		t.provider = field("header.config.provider").Str
-	case typeChunk:
-		t.addChunk(event, field("chunk"))
-	case typeAttempt:
-		t.attempt = t.attempted(event)
-		t.attempt.Usage, t.attempt.Failure = statedUsage(event), whyEnded(field("stream.#.chunk.reason|@reverse|0"))
-		t.giveUp()
+		t.step, t.asked, t.failed = int(event.field("step").Int()), event.at, nil
 	case typeRetry:
-		if t.giveUp(); t.failed == nil {
-			t.attempt = t.attempted(event)
-			t.giveUp()
+		if t.failed == nil {
+			t.failed = t.timed(Attempted, event)
+			t.failed.Failure, t.asked = "the stream broke off", event.at
+			t.note(t.failed)
 		}
-		t.failed.Failure = cmp.Or(field("failure.message").Str, t.failed.Failure)
+		t.failed.Failure = cmp.Or(event.field("failure.message").Str, t.failed.Failure)
 	case typeRetryStarted:
-		if t.asked = event.time(); t.failed != nil {
+		if t.asked = event.at; t.failed != nil {
 			t.failed.Retried, t.failed = t.asked, nil
 		}
 	case typeCall:
-		t.called[field("callId").Str] = event.time()
+		if t.called[event.field("callId").Str] = event.at; t.reply != nil {
+			t.reply.Began++
+		}
 	case "tool/code-dispatch-start", "tool/ptc-dispatch-start":
-		t.called[field("subCallId").Str] = event.time()
-	case typeTitle:
-		t.Title = field("title").Str
+		t.called[event.field("subCallId").Str] = event.at
 	case "subagent/descriptor":
-		t.Label = field("label").Str
+		t.Label = event.field("label").Str
 	case "subagent/catalog", "tool-workflow/agent-start":
-		if event.Seq >= t.Header.SeedLength && field("mode").Str != "external" {
-			t.Delegates = append(t.Delegates, field("childId").Str)
+		if event.Seq >= t.Header.SeedLength && event.field("mode").Str != "external" {
+			t.Delegates = append(t.Delegates, event.field("childId").Str)
 		}
 	default:
-		t.observeCompaction(event, field)
+		t.observeCompaction(event)
 	}
 }
 
-func (t *turnReader) observeCompaction(event Event, field func(string) gjson.Result) {
+func (t *turnReader) observeCompaction(event Event) {
 	switch event.Type {
 	case "compaction/start", "compact/start":
-		t.giveUp()
-		t.asked = event.time()
+		t.asked = event.at
 	case typeSummary, typeEarlySummary:
-		m := t.attempted(event)
-		m.Kind, m.Model, m.Usage = Compacted, cmp.Or(field("model").Str, m.Model), usageOf(field("usage"))
-		m.Shadowed = field("shadowedTokenCount").Int()
-		for _, text := range field("summary.#.text").Array() {
+		m := t.timed(Compacted, event)
+		m.Request, m.Shadowed, t.summarized = t.summarized, event.field("shadowedTokenCount").Int(), nil
+		for _, text := range event.field("summary.#.text").Array() {
 			m.Message.Text += text.Str
 		}
 		t.note(m)
 	case "compaction/prune", "compact/prune":
 		m := t.moment(Compacted, event)
-		m.Shadowed = field("shadowedTokenCount").Int()
+		m.Shadowed = event.field("shadowedTokenCount").Int()
 		t.note(m)
 	case "compaction/end", "compact/end":
-		if failure := field("error"); failure.Exists() {
+		if failure := event.field("error"); failure.Exists() {
 			m := t.moment(Compacted, event)
 			m.Failure = cmp.Or(failure.Get("message").Str, failure.String())
 			t.note(m)
 		}
-		t.asked = event.time()
+		t.asked = event.at
 	}
 }
 
 func (t *turnReader) moment(kind MomentKind, event Event) *Moment {
-	at := event.time()
-	return &Moment{Kind: kind, Started: at, Ended: at, Inherited: event.Seq < t.Header.SeedLength}
+	return &Moment{Kind: kind, Started: event.at, Ended: event.at, Inherited: event.Seq < t.Header.SeedLength}
 }
 
-// attempted is a request to the model that lasted until event.
-func (t *turnReader) attempted(event Event) *Moment {
-	m := t.moment(Attempted, event)
-	m.Started, m.Step, m.Model, m.Provider = cmp.Or(t.asked, m.Ended), t.step, t.latest.Model, t.provider
+// timed is a moment that lasted from when the model was asked until event.
+func (t *turnReader) timed(kind MomentKind, event Event) *Moment {
+	m := t.moment(kind, event)
+	m.Started, m.Step = cmp.Or(t.asked, m.Ended), t.step
 	return m
 }
 
-// addChunk follows a stream of v0 or v1, where an attempt without a message leaves nothing else.
-func (t *turnReader) addChunk(event Event, chunk gjson.Result) {
-	if t.attempt != nil && t.attempt.Failure != "" {
-		t.giveUp()
+// noteAttempt gives each request a moment. A reply counts as a failure until its message has been read.
+func (t *turnReader) noteAttempt(ended attempt) {
+	if ended.kind == Compacted {
+		t.summarized = &ended.Request
+		return
 	}
-	if t.attempt == nil {
-		t.attempt = t.attempted(event)
+	m := t.timed(Attempted, ended.last)
+	m.Request, m.Failure, t.asked, t.failed = &ended.Request, ended.failure, m.Ended, m
+	if ended.kind == Replied {
+		m.Failure, t.latestReply, t.failed = "the reply cannot be read from the log", m, nil
 	}
-	switch t.attempt.Ended = event.time(); chunk.Get("type").Str {
-	case "usage":
-		t.attempt.Usage = usageOf(chunk.Get("usage"))
-	case "finish":
-		t.attempt.Failure = whyEnded(chunk.Get("reason"))
-	}
-}
-
-func whyEnded(reason gjson.Result) string {
-	return cmp.Or(reason.Get("failure.message").Str, "the stream gave no message")
-}
-
-// giveUp notes that the present attempt, if there is one, gave no message.
-func (t *turnReader) giveUp() {
-	if t.attempt != nil {
-		t.attempt.Failure = cmp.Or(t.attempt.Failure, "the stream broke off")
-		t.note(t.attempt)
-		t.failed, t.asked, t.attempt = t.attempt, t.attempt.Ended, nil
-	}
-}
-
-func (t *turnReader) noteReply(event Event, message llm.Message, by author) *Moment {
-	m := t.attempted(event)
-	m.Kind, m.Message, m.Model, m.Usage = Replied, message, cmp.Or(by.Model, m.Model), statedUsage(event)
-	if m.Usage == nil && t.attempt != nil {
-		m.Usage = t.attempt.Usage
-	}
-	m.Provider, m.Results = cmp.Or(by.Provider, m.Provider), make([]*Result, len(message.Calls))
-	t.attempt, t.failed, t.asked = nil, nil, m.Ended
 	t.note(m)
-	return m
 }
 
 // note puts m in the open turn, or in a stretch between turns.
@@ -209,7 +170,6 @@ func (t *turnReader) note(m *Moment) {
 
 // abandon notes what still waits when a turn or the log ends.
 func (t *turnReader) abandon() {
-	t.giveUp()
 	for _, root := range slices.Sorted(maps.Keys(t.nested)) {
 		for _, result := range t.nested[root] {
 			t.note(&Moment{Kind: Stray, Started: result.Time, Ended: result.Time, Results: []*Result{&result}})

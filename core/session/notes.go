@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"dshkit/core"
+	"dshkit/core/redact"
 )
 
 // Notes are what the user has said about a session. They live in dshkit's home, under the session's id.
@@ -22,6 +23,10 @@ type Notes struct {
 	Title    string `json:"title,omitzero"`
 	Pinned   bool   `json:"pinned,omitzero"`
 	Archived bool   `json:"archived,omitzero"`
+}
+
+func (n Notes) titleOr(logged Title, secrets *redact.Redactor) string {
+	return cmp.Or(secrets.Text(n.Title), logged.Redacted(secrets))
 }
 
 // Annotate changes the notes on the session whose log is at path, and returns it as it then is.

@@ -2,7 +2,6 @@ package session
 
 import (
 	"archive/zip"
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -16,22 +15,19 @@ import (
 	"dshkit/core"
 )
 
-// Limits on what a log may unpack to.
+// Limits on one log.
 const (
-	// MaxLine is the most bytes in one line, and in one decoded frame.
-	MaxLine = 256 << 20
-	// MaxExpansion is how many times its own size a file may unpack to, beyond MaxLine bytes.
-	MaxExpansion = 100
-	// MaxMessages is the most messages that are loaded from one log.
-	MaxMessages = 200_000
-
-	maxProblems = 1000
+	maxLine      = 256 << 20 // bytes in a line, and in a decoded frame
+	maxExpansion = 100       // how many times its own size a file may unpack to, beyond maxLine bytes
+	maxMessages  = 200_000   // that are loaded, and requests that are counted
+	maxProblems  = 1000
 )
 
 const zipMagic = "PK\x03\x04"
 
 var (
 	errBomb     = errors.New("unpacks too far")
+	errLongLine = errors.New("a line or frame is too long")
 	errHopeless = errors.New("too much damage")
 )
 
@@ -83,23 +79,21 @@ func (r *Reader) open() (*Reader, error) {
 }
 
 func (r *Reader) start(size int64) error {
-	limit := MaxLine + MaxExpansion*size
-	input := bufio.NewReader(r.file)
-	if startsWith(input, zipMagic) {
+	r.room = maxLine + maxExpansion*size
+	input := &window{source: r.file, size: size, willHold: r.willHold, buffer: r.buffers.input}
+	if input.startsWith(zipMagic) {
 		entry, err := exportedLog(r.file, size, r.folder)
 		if err != nil {
 			return notALog(r.path, err.Error())
 		}
-		input = bufio.NewReader(&cappedReader{entry, limit})
+		*input = window{source: &cappedReader{entry, r.room}, willHold: r.willHold, buffer: r.buffers.input}
 	}
-	var text io.Reader = input
-	if startsWith(input, frameMagic) {
-		r.frames = newFrameReader(input, r)
-		text = &cappedReader{r.frames, limit}
+	if input.startsWith(frameMagic) {
+		r.frames = &frameReader{input: input, log: r}
+		r.more = r.frames.next
+	} else {
+		r.more, r.validate = input.nextLine, true
 	}
-	r.validate = r.frames == nil
-	r.lines = newScanner(text, r.buffers.lines)
-	r.lines.Split(r.splitLine)
 
 	line, ok := r.nextLine()
 	if !ok {
@@ -131,17 +125,6 @@ func exportedLog(file io.ReaderAt, size int64, folder string) (io.Reader, error)
 		return nil, errors.New("the archive has no session.jsonl at its top")
 	}
 	return archive.Open(folder + name)
-}
-
-func startsWith(input *bufio.Reader, magic string) bool {
-	head, _ := input.Peek(len(magic)) // a read that failed fails again, and is reported then
-	return string(head) == magic
-}
-
-func newScanner(input io.Reader, buffer []byte) *bufio.Scanner {
-	scanner := bufio.NewScanner(input)
-	scanner.Buffer(buffer, MaxLine)
-	return scanner
 }
 
 // cappedReader fails once it has given more than left bytes.

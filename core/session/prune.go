@@ -29,27 +29,35 @@ type Pruned struct {
 
 // Prune removes old sessions from dshkit's home. Logs that cannot be read are left alone.
 func (h Homes) Prune(ctx context.Context, p Pruning) (old []Pruned, skipped []Skipped, err error) {
-	entries, skipped, err := h.Catalog(ctx, Scope{Source: FromDshkit, Dir: p.Dir})
+	entries, skipped, err := h.Catalog(ctx, Scope{Source: FromDshkit}) // a subagent's parent may be of another directory
 	if err != nil {
 		return nil, nil, err
 	}
+	// Parents come before their subagents, which stay with them.
+	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Header.DelegationDepth, b.Header.DelegationDepth) })
+	stays := map[string]bool{}
 	// Holding the notes keeps a pin from arriving between the look and the removal.
 	err = h.editNotes(ctx, func(notes map[string]Notes) (err error) {
 		for _, entry := range entries {
-			if err != nil || ctx.Err() != nil || !entry.Updated().Before(p.Before) {
+			id := entry.Header.ID
+			if ctx.Err() != nil || !entry.Updated().Before(p.Before) || !(Scope{Dir: p.Dir}).covers(entry.Header) {
+				stays[id] = true
 				continue
 			}
-			kept := h.reasonToKeep(entry, notes[entry.Header.ID], p)
+			kept := h.reasonToKeep(entry, notes[id], p)
+			if kept == "" && entry.Header.IsSubagent() && stays[entry.Header.ParentSession] {
+				kept = "subagent"
+			}
 			if kept == "" && !p.DryRun {
 				if kept, err = remove(entry); err != nil {
-					continue
+					return err
+				} else if kept == "" {
+					delete(notes, id)
 				}
 			}
-			if old = append(old, Pruned{entry, kept}); kept == "" && !p.DryRun {
-				delete(notes, entry.Header.ID)
-			}
+			old, stays[id] = append(old, Pruned{entry, kept}), stays[id] || kept != ""
 		}
-		return cmp.Or(err, context.Cause(ctx))
+		return context.Cause(ctx)
 	})
 	if !p.DryRun && len(old) > 0 {
 		h.forgetMissing()
@@ -79,11 +87,8 @@ func (h Homes) PruneRepaired(p Pruning) (removed []string, size int64, err error
 		return nil, 0, err
 	}
 	root := filepath.Join(h.Own, repairedDir)
-	folders, _ := readNames(root) // there need be none
-	slices.Sort(folders)
-	for _, folder := range folders {
-		names, _ := readNames(filepath.Join(root, folder))
-		path := filepath.Join(root, folder, highestLog(names))
+	for _, folder := range namesIn(root) {
+		path := logIn(filepath.Join(root, folder))
 		info, err := os.Lstat(path)
 		if err != nil || !info.Mode().IsRegular() || !info.ModTime().Before(p.Before) || !within(path, h.Own) {
 			continue

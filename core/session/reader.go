@@ -1,15 +1,16 @@
 package session
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"os"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 )
@@ -25,14 +26,18 @@ type Reader struct {
 	folder   string // of the log within an export ZIP, with its final slash
 	file     *os.File
 	frames   *frameReader // nil for a plain log
-	lines    *bufio.Scanner
-	validate bool // check each row's syntax, also where no checksum failed and nobody decodes it
+	validate bool         // check each row's syntax, also where no checksum failed and nobody decodes it
 	err      error
 	buffers  *buffers
 	outgrow  func() // if set, is called before much memory is taken
 
+	more  func() ([]byte, error) // gives the next piece of the text: a frame, or a line of a plain log
+	text  []byte                 // what is left of that piece
+	split bytes.Buffer           // the start of a line that goes on in the next piece
+	room  int64                  // how much more the file may unpack to
+
 	line       int
-	searched   int // how much of the pending line is known to hold no newline
+	malformed  int // the last line that Decode has reported
 	nextSeq    int64
 	lostRows   bool // a problem already explains why the next seq may jump
 	unnumbered bool // some row had no seq
@@ -58,6 +63,9 @@ type Event struct {
 	at int64 // its time, or 0
 }
 
+// field looks up a gjson path in the event's data.
+func (e Event) field(path string) gjson.Result { return gjson.GetBytes(e.Row, "data."+path) }
+
 // Events yields the rows after the header, known and unknown. Check Err afterwards.
 func (r *Reader) Events() iter.Seq[Event] {
 	return func(yield func(Event) bool) {
@@ -77,7 +85,8 @@ func (r *Reader) Events() iter.Seq[Event] {
 // Decode fills target from the row of the current event. A row that does not fit becomes a Problem.
 func (r *Reader) Decode(event Event, target any) bool {
 	err := json.Unmarshal(event.Row, target, core.LenientJSON())
-	if err != nil {
+	if err != nil && r.malformed != r.line {
+		r.malformed = r.line
 		r.reportf("the %q event is malformed (%v)", event.Type, err)
 	}
 	return err == nil
@@ -89,10 +98,10 @@ func (r *Reader) Err() error {
 	switch {
 	case r.err == nil:
 		return nil
-	case errors.Is(r.err, bufio.ErrTooLong):
-		return core.Errorf(core.TooLarge, "%s has a line or frame of more than %d MiB", r.path, MaxLine>>20).WithHint(hint)
+	case errors.Is(r.err, errLongLine):
+		return core.Errorf(core.TooLarge, "%s has a line or frame of more than %d MiB", r.path, maxLine>>20).WithHint(hint)
 	case errors.Is(r.err, errBomb):
-		return core.Errorf(core.TooLarge, "%s unpacks to more than %d MiB plus %d times its size", r.path, MaxLine>>20, MaxExpansion).WithHint(hint)
+		return core.Errorf(core.TooLarge, "%s unpacks to more than %d MiB plus %d times its size", r.path, maxLine>>20, maxExpansion).WithHint(hint)
 	case errors.Is(r.err, errHopeless):
 		return damaged(r.path, r.Problems[0])
 	default:
@@ -118,33 +127,47 @@ func (r *Reader) willHold(size int) {
 
 // nextLine returns the next line that is not blank.
 func (r *Reader) nextLine() ([]byte, bool) {
-	for r.lines.Scan() {
-		if r.unfinished && r.lines.Err() != nil {
-			break
+	for {
+		line, err := r.readLine()
+		if err != nil {
+			if err != io.EOF {
+				r.err = err
+			}
+			return nil, false
 		}
 		r.line++
-		if line := bytes.TrimSpace(r.lines.Bytes()); len(line) > 0 {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
 			return line, true
 		}
 	}
-	r.err = r.lines.Err()
-	return nil, false
 }
 
-// splitLine is bufio.ScanLines that does not search a long line again after each read.
-func (r *Reader) splitLine(data []byte, atEOF bool) (int, []byte, error) {
-	if i := bytes.IndexByte(data[r.searched:], '\n'); i >= 0 {
-		end := r.searched + i
-		r.searched = 0
-		return end + 1, data[:end], nil
+// readLine copies only a line that is split between frames.
+func (r *Reader) readLine() (line []byte, err error) {
+	for r.split.Reset(); ; {
+		end := bytes.IndexByte(r.text, '\n')
+		if end >= 0 && r.split.Len() == 0 {
+			line, r.text = r.text[:end], r.text[end+1:]
+			return line, nil
+		}
+		line, r.text, _ = bytes.Cut(r.text, []byte("\n"))
+		if r.willHold(r.split.Len() + len(line)); r.split.Len()+len(line) > maxLine {
+			return nil, errLongLine
+		}
+		if r.split.Write(line); end >= 0 {
+			return r.split.Bytes(), nil
+		}
+		r.text, err = r.more()
+		switch r.room -= int64(len(r.text)); {
+		case r.room < 0:
+			return nil, errBomb
+		case err == io.EOF && r.split.Len() > 0:
+			r.unfinished = true
+			return r.split.Bytes(), nil
+		case err != nil:
+			return nil, err
+		}
 	}
-	if atEOF && len(data) > 0 {
-		r.searched, r.unfinished = 0, true
-		return len(data), data, nil
-	}
-	r.searched = len(data)
-	r.willHold(len(data))
-	return 0, nil, nil
 }
 
 func (r *Reader) peek(line jsontext.Value) (Event, bool) {

@@ -54,6 +54,7 @@ func TestReadsWhatCanBeRead(t *testing.T) {
 	}{
 		"as an editor saves it": {log: plain("\ufeff", strings.ReplaceAll(head+a+"\n"+b, "\n", "\r\n"), strings.TrimSpace(c)), read: "a b c"},
 		"one frame":             {log: framed(head + a + b), read: "a b"},
+		"lines across frames":   {log: framed(head+a[:9], a[9:20], a[20:]+b[:5], b[5:]), read: "a b"},
 		"export":                {log: zipped(map[string][]byte{"subagents/x/session.v4.jsonl": plain(head, b), "session.jsonl": plain(head, a)}), read: "a"},
 		"compressed export":     {log: zipped(map[string][]byte{"session.jsonl.zstd": framed(head, a)}), read: "a"},
 		"unknown event":         {log: framed(head, a, `{"data":[],"seq":1,"type":"acme/ping","extra":1}`+"\n", c), read: "a c"},
@@ -136,7 +137,7 @@ func TestBombsAreRefused(t *testing.T) {
 			wantCode(t, err, core.TooLarge, test.mention)
 		})
 	}
-	chatter := framed(strings.Repeat(`{"type":"user/message"}`+"\n", MaxMessages+1))
+	chatter := framed(strings.Repeat(`{"type":"user/message"}`+"\n", maxMessages+1))
 	_, err := Messages(save(t, filepath.Join(t.TempDir(), "log"), slices.Concat(head, chatter)))
 	wantCode(t, err, core.TooLarge, "messages")
 }

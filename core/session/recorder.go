@@ -12,6 +12,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 )
 
@@ -99,7 +100,7 @@ func (r *recorder) translate(event agent.Event) {
 		}
 	case agent.Requested:
 		r.requested(event.Request)
-		r.flush()
+		r.flushUnlessReplaying()
 	case agent.Retried:
 		r.retried(event.Retry)
 		r.flush()
@@ -112,9 +113,11 @@ func (r *recorder) translate(event agent.Event) {
 		r.reply(event.Reply, r.by)
 	case agent.CallStarted:
 		r.call(event.Call)
-		r.flush()
 		if mayChangeFiles(event.Call.Name) {
+			r.flush()
 			r.sync()
+		} else {
+			r.flushUnlessReplaying()
 		}
 	case agent.CallFinished:
 		r.callFinished(event.Call, event.Output)
@@ -140,6 +143,14 @@ func (r *recorder) flush() {
 		r.err = r.log.write(r.pending.Bytes())
 	}
 	r.pending.Reset()
+}
+
+// flushUnlessReplaying lets the rows of a replay gather: nothing was paid for them, and few large frames cost less than many small ones.
+func (r *recorder) flushUnlessReplaying() {
+	const frameSize = 32 << 10
+	if r.by.Provider != billing.ReplayProvider || r.pending.Len() >= frameSize {
+		r.flush()
+	}
 }
 
 func (r *recorder) sync() {
@@ -180,8 +191,8 @@ func sameTool(a, b llm.ToolSpec) bool {
 func (r *recorder) retried(retry llm.Retry) {
 	r.retryStarted()
 	failure := failureOf(core.AsError(retry.Err))
-	stream := streamEnd(r.time, retry.Usage, chunk{Reason: &Reason{Kind: "error", Failure: failure}})
-	add(r.writer, typeAttempt, replyData{place: r.place, Stream: stream})
+	chunks := r.newStream()
+	add(r.writer, typeAttempt, replyData{place: r.place, Stream: chunks.end(retry.Usage, Reason{Kind: "error", Failure: failure}, nil)})
 
 	r.retryID = cmp.Or(r.retryID, uuid.NewString())
 	r.retries++

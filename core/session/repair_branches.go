@@ -113,9 +113,9 @@ func (b *branch) dropCrashEnding(seq int64) bool {
 func closesCrash(event Event) bool {
 	switch event.Type {
 	case typeResult:
-		return strings.HasPrefix(gjson.GetBytes(event.Row, "data.message.id").Str, standInPrefix)
+		return strings.HasPrefix(event.field("message.id").Str, standInPrefix)
 	case typeTurnEnd:
-		return gjson.GetBytes(event.Row, "data.reason.kind").Str == endInterrupted
+		return event.field("reason.kind").Str == endInterrupted
 	case typeEndSeed:
 		return !marksInherited(event)
 	}
@@ -123,7 +123,7 @@ func closesCrash(event Event) bool {
 }
 
 func marksInherited(event Event) bool {
-	return event.Type == typeEndSeed && gjson.GetBytes(event.Row, "data.inherited").Bool()
+	return event.Type == typeEndSeed && event.field("inherited").Bool()
 }
 
 // follow gives the new seq of the event that a row of b knows as seq.
@@ -150,7 +150,7 @@ func (b *branch) followAll(list gjson.Result) []int64 {
 		if item.IsArray() {
 			first, last = item.Get("0").Int(), item.Get("1").Int()
 		}
-		for i := range min(last-first+1, MaxMessages) {
+		for i := range min(last-first+1, maxMessages) {
 			if moved, kept := b.newSeq(first + i); kept {
 				seqs = append(seqs, moved)
 			}

@@ -62,7 +62,7 @@ func (m *mender) copyBranches(branches []*branch) {
 	for _, m.branch = range branches {
 		for _, row := range m.branch.rows {
 			// Without their marker, inherited events are known by being older than the session.
-			if inheriting && (row.Seq >= cut && !m.header.IsSeeded || m.header.IsSeeded && row.time() >= m.header.CreatedAt) {
+			if inheriting && (row.Seq >= cut && !m.header.IsSeeded || m.header.IsSeeded && row.at >= m.header.CreatedAt) {
 				inheriting = false
 				m.endInherited()
 			}

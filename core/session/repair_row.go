@@ -39,9 +39,7 @@ func (k *keptRow) setPlace(at place) {
 	setMember(&k.Data, "step", at.Step)
 }
 
-func (k *keptRow) packed() bool {
-	return k.Type == "text-chunks" || k.Type == "reasoning-chunks" || k.Type == "tool-call-chunks"
-}
+func (k *keptRow) packed() bool { return packedMembers(k.Type) != "" }
 
 func (k *keptRow) encode(seq, time int64) ([]byte, error) {
 	if k.packed() {

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tidwall/gjson"
 
 	"dshkit/core"
 	"dshkit/core/llm"
@@ -49,7 +48,7 @@ func said(r *Reader, event Event, yield func(Part, string)) {
 		}
 	case typeResult:
 	default: // a call made by a program, with its result
-		yield(InCall, callText(gjson.GetBytes(event.Row, "data.name").Str, gjson.GetBytes(event.Row, "data.arguments").Raw))
+		yield(InCall, callText(event.field("name").Str, event.field("arguments").Raw))
 	}
 	if part == InContext || !replaces(logged.SurfaceOp) { // any other replacement is a shortened copy
 		saidIn(message.Content, part, yield)

@@ -13,8 +13,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"dshkit/core"
 	"dshkit/core/needle"
 	"dshkit/core/redact"
@@ -150,13 +148,16 @@ func (s *searcher) search(r *Reader) (matches []Match, err error) {
 		return nil, nil
 	}
 	secrets := sync.OnceValue(func() *redact.Redactor { return s.Secrets(r.Header.Cwd) })
-	title, turn := "", 0
+	title, turn := Title{}, 0
 	for event := range r.Events() {
+		if event.Type == typeUser && title == (Title{}) {
+			title.Opening, _ = promptIn(r, event)
+		}
 		switch {
 		case event.Type == typeTurnStart:
 			turn++
 		case event.Type == typeTitle:
-			title = gjson.GetBytes(event.Row, "data.title").Str
+			title.Text = event.field("title").Str
 		case len(matches) <= s.Limit && speaks(event.Type) && s.clue(event.Row) >= 0:
 			said(r, event, func(part Part, text string) {
 				if _, _, found := s.find(text); found && slices.Contains(s.Parts, part) {
@@ -168,7 +169,7 @@ func (s *searcher) search(r *Reader) (matches []Match, err error) {
 		}
 	}
 	for i := range matches {
-		matches[i].Title = secrets().Text(cmp.Or(s.notes[r.Header.ID].Title, title))
+		matches[i].Title = s.notes[r.Header.ID].titleOr(title, secrets())
 	}
 	return matches, cmp.Or(r.Err(), r.damage())
 }

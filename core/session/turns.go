@@ -19,8 +19,8 @@ type Log struct {
 	Turns  []*Turn
 	Torn   *Problem // set by ReadTurns if the log breaks off
 
-	Timeline  []*Turn // Turns, and with Number 0 whatever happened between them
-	Title     string
+	Summary   Summary  // as Summarize gives it, less the problems
+	Timeline  []*Turn  // Turns, and with Number 0 whatever happened between them
 	Label     string   // what a subagent was asked for
 	Delegates []string // the ids of the subagents that the log names; older logs name none
 	Problems  []Problem
@@ -100,13 +100,22 @@ func readTurnsIn(path, folder string, strict bool) (*Log, error) {
 	r.validate = r.validate || strict
 
 	t := turnReader{Log: Log{Header: r.Header}, dir: r.Header.Cwd, nested: map[string][]Result{}, clock: clock{called: map[string]int64{}}}
+	figures := newCounter(r.Header)
+	t.requests = &figures.requests
+	t.requests.found = func(ended attempt) {
+		figures.addRequest(ended)
+		t.noteAttempt(ended)
+	}
 	for event := range r.Events() {
+		figures.follow(r, event)
 		t.observe(event)
-		if t.follow(r, event); t.messages > MaxMessages {
-			return nil, core.Errorf(core.TooLarge, "%s has more than %d messages", path, MaxMessages)
+		if t.follow(r, event); max(t.messages, figures.Requests.Count) > maxMessages {
+			return nil, tooMany(path, "messages")
 		}
 	}
+	t.requests.endChunks()
 	t.abandon()
+	t.Summary = figures.Summary
 	t.Problems, t.damage = r.Problems, cmp.Or(r.Err(), r.damage())
 	if err := r.Err(); core.HasCode(err, core.TooLarge) {
 		return nil, err
@@ -119,6 +128,7 @@ func readTurnsIn(path, folder string, strict bool) (*Log, error) {
 type turnReader struct {
 	Log
 	clock
+	requests *requestFinder
 	open     *Turn
 	reply    *Moment // the latest, whose calls results answer
 	latest   Turn    // the settings in force, which a log states only when they change
@@ -129,30 +139,29 @@ type turnReader struct {
 }
 
 func (t *turnReader) follow(r *Reader, event Event) {
-	field := func(path string) gjson.Result { return gjson.GetBytes(event.Row, "data."+path) }
 	switch event.Type {
 	case typeTurnStart:
 		t.abandon()
-		t.open = &Turn{Number: len(t.Turns) + 1, Started: event.time(), Inherited: event.Seq < t.Header.SeedLength, Messages: slices.Clone(t.given)}
+		t.open = &Turn{Number: len(t.Turns) + 1, Started: event.at, Inherited: event.Seq < t.Header.SeedLength, Messages: slices.Clone(t.given)}
 		t.Turns, t.Timeline, t.reply = append(t.Turns, t.open), append(t.Timeline, t.open), nil
 	case typeTurnEnd:
 		var logged row[turnEndData]
 		if t.abandon(); t.open != nil && r.Decode(event, &logged) {
-			t.open.End, t.open.Ended = &logged.Data.Reason, event.time()
+			t.open.End, t.open.Ended = &logged.Data.Reason, event.at
 		}
 		t.open, t.given = nil, nil
 	case typeEndSeed:
-		if t.Header.IsSeeded && field("inherited").Bool() {
+		if t.Header.IsSeeded && event.field("inherited").Bool() {
 			t.inherit()
 		}
 	case typeRequest:
-		t.latest.Model, t.latest.Effort = field("header.config.model").Str, llm.Effort(field("header.config.reasoningEffort").Str)
+		t.latest.Model, t.latest.Effort = event.field("header.config.model").Str, llm.Effort(event.field("header.config.reasoningEffort").Str)
 	case "sandbox/mode":
-		t.latest.ReadOnly = field("mode").Str == string(core.ReadOnly)
+		t.latest.ReadOnly = event.field("mode").Str == string(core.ReadOnly)
 	case "working-directory/change":
-		t.dir = field("cwd").Str
+		t.dir = event.field("cwd").Str
 	case "tool/code-dispatch", "tool/ptc-dispatch":
-		t.addNested(event, field)
+		t.addNested(event)
 	case typeUser, typeSteering:
 		t.addMessage(r, event, llm.User)
 	case typeAssistant:
@@ -162,13 +171,19 @@ func (t *turnReader) follow(r *Reader, event Event) {
 	}
 }
 
-func (e Event) time() int64 { return e.at }
-
 // extras stand beside the message of a reply or a result.
 type extras struct {
 	Interrupted bool           `json:"interrupted"`
 	Error       jsontext.Value `json:"error"`
-	Meta        jsontext.Value `json:"meta"`
+	Meta        rawJSON        `json:"meta"`
+}
+
+// rawJSON is a jsontext.Value that needs no second copy to be a string.
+type rawJSON string
+
+func (j *rawJSON) UnmarshalJSON(value []byte) error {
+	*j = rawJSON(value)
+	return nil
 }
 
 func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
@@ -180,8 +195,8 @@ func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
 		return
 	}
 	t.messages++
-	message, by := logged.Data.decode(role)
-	attachments := attachmentsIn(cmp.Or(logged.Data.Wrapped, &logged.Data.message).Content)
+	message, _ := logged.Data.decode(role)
+	attachments := attachmentsIn(logged.Data.logged().Content)
 	switch role {
 	case llm.User:
 		said := t.moment(Said, event)
@@ -189,12 +204,13 @@ func (t *turnReader) addMessage(r *Reader, event Event, role llm.Role) {
 		t.note(said)
 		t.give(message)
 	case llm.Assistant:
-		t.reply = t.noteReply(event, message, by)
+		t.reply = t.latestReply
+		t.reply.Kind, t.reply.Failure, t.reply.Message, t.reply.Results = Replied, "", message, make([]*Result, len(message.Calls))
 		if t.reply.Attachments = attachments; logged.Data.Interrupted {
 			t.reply.Failure = "the reply was interrupted"
 			return
 		}
-		t.addStep(t.reply, by)
+		t.addStep(t.reply)
 	default:
 		t.addResult(message, attachments, logged.Data.extras, event)
 	}
@@ -213,16 +229,16 @@ func (t *turnReader) give(message llm.Message) {
 	}
 }
 
-func (t *turnReader) addStep(reply *Moment, by author) {
+func (t *turnReader) addStep(reply *Moment) {
 	turn := t.open
 	if turn == nil {
 		return
 	}
 	if len(turn.Steps) == 0 {
 		turn.ByDshkit, turn.ReadOnly = t.latest.ByDshkit, t.latest.ReadOnly
-		turn.Model, turn.Effort = cmp.Or(t.latest.Model, by.Model), t.latest.Effort
+		turn.Model, turn.Effort = cmp.Or(t.latest.Model, reply.Request.Model), t.latest.Effort
 	}
-	turn.Steps = append(turn.Steps, &Step{Given: t.given, Reply: llm.Reply{Message: reply.Message, Usage: reply.Usage}, Results: reply.Results})
+	turn.Steps = append(turn.Steps, &Step{Given: t.given, Reply: llm.Reply{Message: reply.Message, Usage: reply.Request.Usage}, Results: reply.Results})
 	t.given = nil
 }
 
@@ -230,7 +246,7 @@ func (t *turnReader) addResult(message llm.Message, attachments []Attachment, lo
 	id := message.CallID
 	result := &Result{
 		Call: llm.ToolCall{ID: id}, Dir: t.dir, Text: message.Text, IsError: message.IsError, Code: gjson.GetBytes(logged.Error, "code").Str,
-		Started: t.called[id], Time: event.time(), Meta: string(logged.Meta), Attachments: attachments, Nested: t.nested[id],
+		Started: t.called[id], Time: event.at, Meta: string(logged.Meta), Attachments: attachments, Nested: t.nested[id],
 	}
 	delete(t.nested, id)
 	delete(t.called, id)
@@ -245,7 +261,8 @@ func (t *turnReader) addResult(message llm.Message, attachments []Attachment, lo
 	t.note(stray)
 }
 
-func (t *turnReader) addNested(event Event, field func(string) gjson.Result) {
+func (t *turnReader) addNested(event Event) {
+	field := event.field
 	var content []block
 	_ = json.Unmarshal([]byte(field("content").Raw), &content, core.LenientJSON()) // a call need give none
 	var output llm.Message
@@ -253,21 +270,6 @@ func (t *turnReader) addNested(event Event, field func(string) gjson.Result) {
 	root := cmp.Or(field("rootCallId").Str, field("parentCallId").Str)
 	t.nested[root] = append(t.nested[root], Result{
 		Call: llm.ToolCall{Name: field("name").Str, Arguments: field("arguments").Raw}, Dir: t.dir, Text: output.Text, IsError: field("isError").Bool(),
-		Started: t.called[field("subCallId").Str], Time: event.time(), Meta: field("meta").Raw, Attachments: attachmentsIn(content),
+		Started: t.called[field("subCallId").Str], Time: event.at, Meta: field("meta").Raw, Attachments: attachmentsIn(content),
 	})
-}
-
-// Err undoes ReasonOf, as far as a log allows. An ending that only dsh knows has its kind as its code.
-func (r Reason) Err() *core.Error {
-	switch {
-	case r.Kind == endCompleted:
-		return nil
-	case r.Kind == endMaxTokens:
-		return core.Errorf(core.MaxTokens, "the model's reply was cut off at its output limit")
-	case r.Error == nil:
-		return core.Errorf(core.Code(r.Kind), "%s", r.Kind)
-	case r.Error.Code == "CONTEXT_WINDOW_EXCEEDED":
-		return core.Errorf(core.ContextWindow, "%s", r.Error.Message)
-	}
-	return core.Errorf(core.Code(strings.ToLower(r.Error.Code)), "%s", r.Error.Message)
 }

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,6 +20,7 @@ type writer struct {
 	surface []node // what a compaction can cover
 	pending bytes.Buffer
 	encoder *jsontext.Encoder
+	stream  stream
 	err     error
 }
 
@@ -150,7 +149,7 @@ func (w *writer) user(m llm.Message) {
 func (w *writer) reply(reply llm.Reply, by author) {
 	w.reserveHead()
 	reply.Message.Role = llm.Assistant
-	seq := put(w, row[replyData]{Type: typeAssistant, Data: encodeReply(w.place, w.time, reply, by), SurfaceOp: appending()})
+	seq := put(w, row[replyData]{Type: typeAssistant, Data: w.encodeReply(reply, by), SurfaceOp: appending()})
 	w.surface = append(w.surface, node{Message: reply.Message, seq: seq})
 	w.expectCalls(reply.Message.Calls)
 }
@@ -168,17 +167,4 @@ func (w *writer) result(logged message, failure *toolError, meta jsontext.Value)
 		SurfaceOp: appending(),
 	})
 	w.keepResult(seq, data)
-}
-
-// titleOf is dsh's fallback title: the first five words of a prompt, in at most 40 bytes.
-func titleOf(prompt string) string {
-	const maxWords, maxBytes = 5, 40
-	var words []string
-	for word := range strings.FieldsFuncSeq(prompt, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
-		if words = append(words, word); len(words) == maxWords {
-			break
-		}
-	}
-	title := strings.Join(words, " ")
-	return strings.TrimSpace(strings.ToValidUTF8(title[:min(len(title), maxBytes)], ""))
 }

@@ -1,6 +1,9 @@
 package usage
 
 import (
+	"iter"
+
+	"dshkit/core/billing"
 	"dshkit/core/llm"
 	"dshkit/core/session"
 )
@@ -20,7 +23,7 @@ type fingerprint struct {
 	usage llm.Usage
 }
 
-func fingerprintOf(request session.Request) fingerprint {
+func fingerprintOf(request billing.Request) fingerprint {
 	if request.Usage == nil {
 		return fingerprint{model: request.Model}
 	}
@@ -36,7 +39,7 @@ func copiesAmong(entries []session.Entry) copies {
 }
 
 // note takes in a request that was counted from the ledger.
-func (c copies) note(id string, request session.Request) {
+func (c copies) note(id string, request billing.Request) {
 	if known := c[id]; known != nil {
 		known.add(fingerprintOf(request))
 	}
@@ -50,19 +53,20 @@ func (r *records) add(key fingerprint) {
 }
 
 // fresh returns those of a log's requests that no earlier record of its session holds.
-func (c copies) fresh(entry session.Entry) []session.Request {
+func (c copies) fresh(entry session.Entry) iter.Seq[billing.Request] {
 	known := c[entry.Header.ID]
 	if known.logs == 1 && known.counted == nil {
-		return entry.Requests
+		return entry.Requests.All()
 	}
-	var fresh []session.Request
-	here := map[fingerprint]int{}
-	for _, request := range entry.Requests {
-		key := fingerprintOf(request)
-		if here[key]++; here[key] > known.counted[key] {
-			known.add(key)
-			fresh = append(fresh, request)
+	return func(yield func(billing.Request) bool) {
+		here := map[fingerprint]int{}
+		for request := range entry.Requests.All() {
+			key := fingerprintOf(request)
+			if here[key]++; here[key] > known.counted[key] {
+				if known.add(key); !yield(request) {
+					return
+				}
+			}
 		}
 	}
-	return fresh
 }

@@ -11,6 +11,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/billing"
 	"dshkit/core/llm"
+	"dshkit/core/redact"
 	"dshkit/core/session"
 )
 
@@ -19,10 +20,10 @@ const stillWriting = 5 * time.Minute
 
 // Source says where spending is recorded and how to price it.
 type Source struct {
-	Homes  session.Homes
-	Prices *billing.Prices
-	Now    time.Time
-	Redact func(project, title string) string // a title may quote a prompt
+	Homes   session.Homes
+	Prices  *billing.Prices
+	Now     time.Time
+	Secrets func(project string) *redact.Redactor // a title may quote a prompt
 
 	OwnTitles bool // also read dshkit's logs, which add nothing but their titles
 }
@@ -32,16 +33,12 @@ type History struct {
 	source    Source
 	period    Period
 	cells     map[cell]*sum
-	titles    map[string]title // by session
+	titles    map[string]*session.Entry // by session
 	unread    []billing.Damage
 	unmetered int // whole replies in the ledger whose usage is unknown
 }
 
-type title struct{ text, project string }
-
 type payer struct{ session, project string }
-
-type offer struct{ provider, model string }
 
 // A cell holds requests that no report tells apart.
 type cell struct {
@@ -62,7 +59,7 @@ func (s *sum) add(other sum) {
 
 // Load reads a period's requests: dsh's from its logs, and dshkit's from the ledger, which outlives them.
 func Load(ctx context.Context, source Source, period Period) (*History, error) {
-	h := &History{source: source, period: period, cells: map[cell]*sum{}, titles: map[string]title{}}
+	h := &History{source: source, period: period, cells: map[cell]*sum{}, titles: map[string]*session.Entry{}}
 	entries, skipped, err := source.Homes.Catalog(ctx, session.Scope{Source: session.FromDsh})
 	if err != nil {
 		return nil, err
@@ -72,12 +69,12 @@ func Load(ctx context.Context, source Source, period Period) (*History, error) {
 	seen, meter := copiesAmong(entries), meter{History: h}
 	since, until := period.around()
 	damage, err := billing.ReadLedger(ctx, source.Homes.Own, since, until, func(paid billing.Payment) {
-		by, request := payer{project: paid.Project}, session.Request{Time: paid.Time, Model: paid.Model, Usage: paid.Usage}
+		by, request := payer{project: paid.Project}, billing.Request{Time: paid.Time, Model: paid.Model, Usage: paid.Usage}
 		if paid.Session != nil {
 			by.session = *paid.Session
 		}
 		seen.note(by.session, request)
-		meter.count(by, []session.Request{request})
+		meter.count(by, request)
 		if paid.Usage == nil && period.has(period.dayOf(paid.Time)) {
 			h.unmetered++
 		}
@@ -90,20 +87,23 @@ func Load(ctx context.Context, source Source, period Period) (*History, error) {
 	meter.replays, damage, err = billing.ReadReplays(ctx, source.Homes.Own, since, until)
 	h.unread = append(h.unread, damage...)
 	for _, entry := range entries {
-		by := payer{entry.Header.ID, entry.Header.Cwd}
-		meter.count(by, seen.fresh(entry))
-	}
-	if err == nil && source.OwnTitles {
-		var own []session.Entry
-		own, _, err = source.Homes.Catalog(ctx, session.Scope{Source: session.FromDshkit})
-		entries = append(entries, own...)
-	}
-	for _, entry := range entries {
-		if h.titles[entry.Header.ID].text == "" {
-			h.titles[entry.Header.ID] = title{entry.Name(), entry.Header.Cwd}
+		for request := range seen.fresh(entry) {
+			meter.count(payer{entry.Header.ID, entry.Header.Cwd}, request)
 		}
 	}
+	if h.noteTitles(entries); err == nil && source.OwnTitles {
+		entries, _, err = source.Homes.Catalog(ctx, session.Scope{Source: session.FromDshkit})
+		h.noteTitles(entries)
+	}
 	return h, err
+}
+
+func (h *History) noteTitles(entries []session.Entry) {
+	for i, entry := range entries {
+		if h.titles[entry.Header.ID] == nil && entry.Name(nil) != "" {
+			h.titles[entry.Header.ID] = &entries[i]
+		}
+	}
 }
 
 // noteDamage names the logs that may hold more of the period's requests than could be read.
@@ -114,7 +114,7 @@ func (h *History) noteDamage(entries []session.Entry, skipped []session.Skipped)
 			continue // the user's notes, which hold no requests
 		}
 		if info, err := os.Stat(log.Path); err != nil || info.IsDir() || !stale(info.ModTime()) {
-			h.unread = append(h.unread, billing.Damage(log))
+			h.unread = append(h.unread, log)
 		}
 	}
 	for _, entry := range entries {

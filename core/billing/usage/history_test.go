@@ -16,6 +16,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/billing"
 	"dshkit/core/llm"
+	"dshkit/core/redact"
 	"dshkit/core/session"
 )
 
@@ -28,8 +29,8 @@ type homes struct {
 }
 
 func newHomes(t *testing.T) homes {
-	redact := func(_, title string) string { return strings.ReplaceAll(title, "hunter2", "***") }
-	return homes{t, Source{Homes: session.Homes{Own: t.TempDir(), Dsh: t.TempDir()}, Now: monday, Redact: redact}}
+	secrets := func(string) *redact.Redactor { return redact.New(core.Vars{"DB_PASSWORD=hunter2hunter2"}) }
+	return homes{t, Source{Homes: session.Homes{Own: t.TempDir(), Dsh: t.TempDir()}, Now: monday, Secrets: secrets}}
 }
 
 func (h homes) must(err error) {
@@ -95,14 +96,14 @@ const v4 = `"version":4`
 
 func TestNothingCountsTwice(t *testing.T) {
 	h := newHomes(t)
-	title := event("session/title", monday, `{"title":"use hunter2"}`)
+	title := event("session/title", monday, `{"title":"use hunter2hunter2"}`)
 	h.log("p/a/session.jsonl", `"version":0`, paid(1))
 	h.log("p/a/session.v4.jsonl", v4, paid(1), paid(1), title)
 	h.log("copy/a/session.v4.jsonl", v4, paid(1), paid(1), title, paid(2))
 	h.log("p/fork/session.v4.jsonl", v4+`,"parentSession":"a","isSeeded":true`, paid(1), event("session/end-seed", monday, `{"inherited":true}`), paid(3))
 	h.log("p/old-fork/session.jsonl", `"version":0,"parentSession":"a","seedLength":1`, paid(1), paid(2))
 	h.log("p/twin/session.v4.jsonl", v4, paid(1), reply(monday, billing.ReplayProvider, `{"outputTokens":5}`))
-	h.equal([]string{"a use *** 32.0000", "fork 24.0000", "old-fork 16.0000", "twin 8.0000"}, h.rows(BySession))
+	h.equal([]string{"a use [REDACTED:DB_PASSWORD] 32.0000", "fork 24.0000", "old-fork 16.0000", "twin 8.0000"}, h.rows(BySession))
 	h.equal(false, h.overBudget())
 }
 
@@ -171,7 +172,7 @@ func TestSummingFirstGivesWhatPricingEachRequestDoes(t *testing.T) {
 		for _, minutes := range rapid.SliceOfN(rapid.IntRange(-5, 200), 0, 100).Draw(t, "gaps") {
 			at = at.Add(time.Duration(minutes) * time.Minute)
 			used := llm.Usage{InputTokens: rapid.Int64Range(0, 1e6).Draw(t, "input"), CacheReadTokens: 77, OutputTokens: 5}
-			m.count(payer{}, []session.Request{{Time: at, Model: "m", Usage: &used}})
+			m.count(payer{}, billing.Request{Time: at, Model: "m", Usage: &used})
 			cost, _ := prices.Cost("m", used, at, core.CNY)
 			day := at.In(zone).Format(time.DateOnly)
 			want[day] = want[day].Add(cost.Amount)
@@ -187,17 +188,19 @@ func TestSummingFirstGivesWhatPricingEachRequestDoes(t *testing.T) {
 
 // BenchmarkAMillionRequests has 2,000 sessions, each with a request every 10 seconds.
 func BenchmarkAMillionRequests(b *testing.B) {
-	used, sessions := &llm.Usage{InputTokens: 300, CacheReadTokens: 40000, OutputTokens: 200}, map[payer][]session.Request{}
+	used, sessions := &llm.Usage{InputTokens: 300, CacheReadTokens: 40000, OutputTokens: 200}, map[payer][]billing.Request{}
 	for i := range 2000 {
 		by, start := payer{fmt.Sprint("session-", i), "/app"}, monday.Add(-time.Duration(i)*20*time.Minute)
 		for step := range 500 {
-			sessions[by] = append(sessions[by], session.Request{Time: start.Add(time.Duration(step) * 10 * time.Second), Model: "deepseek-flash", Usage: used})
+			sessions[by] = append(sessions[by], billing.Request{Time: start.Add(time.Duration(step) * 10 * time.Second), Model: "deepseek-flash", Usage: used})
 		}
 	}
 	for b.Loop() {
 		m := meter{History: emptyHistory(nil, Ending(monday, 30))}
 		for by, requests := range sessions {
-			m.count(by, requests)
+			for _, request := range requests {
+				m.count(by, request)
+			}
 		}
 		m.Report(ByDay, core.CNY)
 	}

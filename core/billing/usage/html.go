@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dshkit/core"
+	"dshkit/core/billing"
 	"dshkit/core/page"
 )
 
@@ -87,9 +88,9 @@ func (m *markup) tiles(r Report) {
 	m.printf(`<dl>`)
 	for _, tile := range [][3]string{
 		{"Cost", r.Total.costText(), string(m.currency)},
-		{"Tokens", compact(r.Total.Usage.Total()), "in " + core.Counted(r.Total.Requests, "request")},
-		{"Caching saved", rounded(r.Savings.Cache.Amount), string(m.currency)},
-		{"Off-peak would have saved", rounded(r.Savings.OffPeak.Amount), string(m.currency)},
+		{"Tokens", billing.Tokens(r.Total.Usage.Total()), "in " + core.Counted(r.Total.Requests, "request")},
+		{"Caching saved", billing.Rounded(r.Savings.Cache.Amount), string(m.currency)},
+		{"Off-peak would have saved", billing.Rounded(r.Savings.OffPeak.Amount), string(m.currency)},
 	} {
 		m.printf(`<div><dt>%s</dt><dd><b>%s</b> <small>%s</small></dd></div>`, tile[0], page.Text(tile[1]), tile[2])
 	}
@@ -97,7 +98,10 @@ func (m *markup) tiles(r Report) {
 }
 
 func (m *markup) caveats(r Report) {
-	m.printf(`<ul id="caveats"%s>`, hiddenUnless(len(r.Omissions())+len(r.Unread) > 0))
+	m.printf(`<ul id="caveats"%s>`, hiddenUnless(len(r.Omissions())+len(r.Unread)+len(r.PriceWarning) > 0))
+	if r.PriceWarning != "" {
+		m.printf(`<li>Warning: %s.</li>`, page.Text(r.PriceWarning))
+	}
 	for _, omission := range r.Omissions() {
 		m.printf(`<li>%s</li>`, page.Text(omission))
 	}
@@ -125,7 +129,7 @@ type measure struct {
 func (m *markup) measures() []measure {
 	return []measure{
 		{"cost", func(r Row) float64 { return r.Amount().InexactFloat64() }, func(f Figures) string { return f.costText() + " " + string(m.currency) }},
-		{"tokens", func(r Row) float64 { return float64(r.Usage.Total()) }, func(f Figures) string { return compact(f.Usage.Total()) + " tokens" }},
+		{"tokens", func(r Row) float64 { return float64(r.Usage.Total()) }, func(f Figures) string { return billing.Tokens(f.Usage.Total()) + " tokens" }},
 	}
 }
 

@@ -1,4 +1,5 @@
 // Package usage says what was spent, from dsh's logs and from the ledger.
+// Start with history.go, which reads them, and report.go, which groups and prices what was read.
 package usage
 
 import "time"

@@ -40,6 +40,8 @@ type Report struct {
 	Rows     []Row            `json:"rows"`     // days in order; anything else with the dearest first
 	Unpriced []Row            `json:"unpriced"` // by model
 	Unread   []billing.Damage `json:"unread"`
+
+	PriceWarning string `json:"priceWarning,omitzero"` // why the costs may be wrong
 }
 
 // Row is one day, model, session or project.
@@ -72,9 +74,7 @@ func (h *History) Report(by By, currency core.Currency) Report {
 	}
 	buckets := map[bucket]*sum{}
 	for c, counted := range h.cells {
-		if counted.requests > 0 { // all may have been replayed
-			slot(buckets, bucket{cmp.Or(c.key(by), noKey), cmp.Or(c.model, noKey), c.tariff}).add(*counted)
-		}
+		slot(buckets, bucket{cmp.Or(c.key(by), noKey), cmp.Or(c.model, noKey), c.tariff}).add(*counted)
 	}
 
 	zero := core.Money{Currency: currency}
@@ -89,6 +89,7 @@ func (h *History) Report(by By, currency core.Currency) Report {
 	for tariff, counted := range byTariff {
 		report.Total.add(*counted, tariff, currency)
 		report.Savings.add(counted.usage, tariff)
+		report.PriceWarning = max(report.PriceWarning, tariff.Warning()) // of the latest year
 	}
 	if report.Total.Requests == 0 {
 		report.Total.Cost = &zero
@@ -128,7 +129,7 @@ func (s *Savings) add(used llm.Usage, tariff billing.Tariff) {
 		return cost.Amount
 	}
 	paid := price(tariff, used)
-	uncached := llm.Usage{InputTokens: used.Total() - used.OutputTokens, OutputTokens: used.OutputTokens}
+	uncached := llm.Usage{InputTokens: billing.PromptTokens(used), OutputTokens: used.OutputTokens}
 	s.Cache.Amount = s.Cache.Amount.Add(price(tariff, uncached).Sub(paid))
 	s.OffPeak.Amount = s.OffPeak.Amount.Add(paid.Sub(price(tariff.OffPeak(), used)))
 }
@@ -137,8 +138,8 @@ func (h *History) ranked(figures map[string]*Figures, by By) []Row {
 	var rows []Row
 	for _, key := range slices.Sorted(maps.Keys(figures)) {
 		row := Row{Key: key, Figures: *figures[key]}
-		if title := h.titles[key]; by == BySession && title.text != "" {
-			row.Title = h.source.Redact(title.project, title.text)
+		if entry := h.titles[key]; by == BySession && entry != nil {
+			row.Title = entry.Name(h.source.Secrets(entry.Header.Cwd))
 		}
 		rows = append(rows, row)
 	}

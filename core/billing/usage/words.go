@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shopspring/decimal"
-
 	"dshkit/core"
+	"dshkit/core/billing"
+	"dshkit/core/session"
 )
 
 // Headings name the columns that Cells fills.
@@ -17,16 +17,8 @@ func Headings(currency core.Currency) []string {
 
 // Cells are the figures as people read them. Input is the whole prompt, and Cached the share of it that was a hit.
 func (f Figures) Cells() []string {
-	return []string{strconv.Itoa(f.Requests), compact(f.input()), f.hitRate(), compact(f.Usage.OutputTokens), f.costText()}
-}
-
-func (f Figures) input() int64 { return f.Usage.Total() - f.Usage.OutputTokens }
-
-func (f Figures) hitRate() string {
-	if f.input() == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%d%%", int(100*float64(f.Usage.CacheReadTokens)/float64(f.input())))
+	in, cached, out := billing.TokenCells(f.Usage)
+	return []string{strconv.Itoa(f.Requests), in, cached, out, f.costText()}
 }
 
 // costText marks a cost that leaves requests out.
@@ -37,27 +29,7 @@ func (f Figures) costText() string {
 	case f.Unpriced+f.UnknownUsage > 0:
 		return ">" + f.Cost.Amount.RoundDown(4).StringFixed(4)
 	}
-	return rounded(f.Cost.Amount)
-}
-
-func rounded(amount decimal.Decimal) string {
-	if amount.IsPositive() && amount.Round(4).IsZero() {
-		return "<0.0001"
-	}
-	return amount.StringFixed(4)
-}
-
-func compact(tokens int64) string {
-	value, unit := float64(tokens), ""
-	for _, next := range []string{"k", "M", "B", "T"} {
-		if value >= 999.95 {
-			value, unit = value/1000, next
-		}
-	}
-	if unit == "" {
-		return strconv.FormatInt(tokens, 10)
-	}
-	return fmt.Sprintf("%.1f%s", value, unit)
+	return billing.Rounded(f.Cost.Amount)
 }
 
 // Label names a row on one line. A session has the start of its id, which other commands accept, and its title.
@@ -65,11 +37,7 @@ func (r Report) Label(row Row) string {
 	if r.By != BySession {
 		return core.OneLine(row.Key)
 	}
-	id := strings.TrimPrefix(row.Key, "session-")
-	if start, _, _ := strings.Cut(id, "-"); len(start) == 8 && len(id) == len("00000000-0000-0000-0000-000000000000") {
-		id = start
-	}
-	return core.OneLine(strings.TrimSpace(id + " " + row.Title))
+	return core.OneLine(strings.TrimSpace(session.ShortID(row.Key) + " " + row.Title))
 }
 
 // Shares gives each row's cost as a part of the dearest row's.
@@ -92,8 +60,8 @@ func shares(rows []Row, size func(Row) float64) []float64 {
 // Sentences says what was and could have been saved.
 func (s Savings) Sentences() []string {
 	return []string{
-		fmt.Sprintf("Caching saved %s %s.", rounded(s.Cache.Amount), s.Cache.Currency),
-		fmt.Sprintf("Running off-peak would have saved %s %s.", rounded(s.OffPeak.Amount), s.OffPeak.Currency),
+		fmt.Sprintf("Caching saved %s %s.", billing.Rounded(s.Cache.Amount), s.Cache.Currency),
+		fmt.Sprintf("Running off-peak would have saved %s %s.", billing.Rounded(s.OffPeak.Amount), s.OffPeak.Currency),
 	}
 }
 
@@ -101,7 +69,7 @@ func (s Savings) Sentences() []string {
 func (r Report) Omissions() []string {
 	var omitted []string
 	for _, row := range r.Unpriced {
-		omitted = append(omitted, fmt.Sprintf("No price for %s: %s, %s tokens.", core.OneLine(row.Key), core.Counted(row.Unpriced, "request"), compact(row.Usage.Total())))
+		omitted = append(omitted, fmt.Sprintf("No price for %s: %s, %s tokens.", core.OneLine(row.Key), core.Counted(row.Unpriced, "request"), billing.Tokens(row.Usage.Total())))
 	}
 	if r.Total.UnknownUsage > 0 {
 		omitted = append(omitted, fmt.Sprintf("No usage was reported for %s.", core.Counted(r.Total.UnknownUsage, "request")))
