@@ -47,8 +47,8 @@ func forkSession(in *invocation) (report, error) {
 		return nil, err
 	}
 	var restored *change.Change
-	forked, err := homes.Fork(path, turn, in.dir, func() (err error) {
-		if in.flags.Bool("restore") {
+	forked, err := homes.Fork(path, turn, in.dir, func(newLog string) (err error) {
+		if err = copyGuards(homes.Own, path, newLog); err == nil && in.flags.Bool("restore") {
 			restored, err = undoTurnsAfter(in, path, turn)
 		}
 		return err

@@ -51,6 +51,11 @@ func repairSession(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !repaired.Healthy && target == (session.RepairTarget{}) { // only that copy has a folder to itself
+		if err := copyGuards(homes.Own, path, repaired.Path); err != nil {
+			return nil, err
+		}
+	}
 	if !repaired.Healthy && !target.InPlace {
 		in.hint("continue the copy with `dshkit run --resume %q`; for dsh to open it, repair with --in-place", repaired.Path)
 	}

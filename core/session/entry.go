@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"dshkit/core/billing"
 	"dshkit/core/redact"
 )
 
@@ -29,7 +28,10 @@ type Entry struct {
 }
 
 // Skipped is a log of which nothing could be read.
-type Skipped = billing.Damage
+type Skipped struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
 
 // Name is the title that the user gave, or else the log's own.
 func (e Entry) Name(secrets *redact.Redactor) string { return e.Notes.titleOr(e.Title, secrets) }

@@ -19,7 +19,7 @@ type Forked struct {
 
 // Fork starts a session in dshkit's home with the conversation of the log at path as it stood after
 // a turn. dir stands in if the log names no folder. The session is kept only if confirm succeeds.
-func (h Homes) Fork(path string, turn int, dir string, confirm func() error) (*Forked, error) {
+func (h Homes) Fork(path string, turn int, dir string, confirm func(newLog string) error) (*Forked, error) {
 	r, err := Open(path)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func (h Homes) Fork(path string, turn int, dir string, confirm func() error) (*F
 	if err != nil {
 		return nil, err
 	}
-	if err := confirm(); err != nil {
+	if err := confirm(fork.log.path); err != nil {
 		fork.log.discard()
 		return nil, err
 	}

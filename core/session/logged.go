@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/google/uuid"
@@ -47,7 +48,7 @@ func (o Options) record(ctx context.Context, session *openSession, task agent.Ta
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	task.Session, task.History = agent.Session{ID: session.id, Turns: rec.Turn}, session.history
+	task.Session, task.History = agent.Session{ID: session.id, Folder: filepath.Dir(session.log.path), Turns: rec.Turn}, session.history
 	task.LogChild = o.childOf(session.id)
 	result, err := next(ctx, task.Listening(func(event agent.Event) {
 		if err := rec.record(event); err != nil {

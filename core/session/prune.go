@@ -97,10 +97,9 @@ func (h Homes) PruneRepaired(p Pruning) (removed []string, size int64, err error
 			continue
 		}
 		if !p.DryRun {
-			if err := os.Remove(path); err != nil {
+			if err := os.RemoveAll(filepath.Join(root, folder)); err != nil {
 				return removed, size, cannotRemove(path, err)
 			}
-			_ = os.Remove(filepath.Dir(path)) // it stays if the user put something there
 		}
 		removed, size = append(removed, path), size+info.Size()
 	}

@@ -201,11 +201,11 @@ func TestForkLeavesOutLaterTurns(t *testing.T) {
 
 	_, err := w.Homes.Fork(path, 3, w.root, nil)
 	wantCode(t, err, core.NotFound, "has 2 turns")
-	_, err = w.Homes.Fork(path, 1, w.root, func() error { return os.ErrInvalid })
+	_, err = w.Homes.Fork(path, 1, w.root, func(string) error { return os.ErrInvalid })
 	same(t, "refusal", os.ErrInvalid.Error(), err.Error())
 	same(t, "the home after refusals", before, tree(w.Homes.Own))
 
-	fork := must(w.Homes.Fork(path, 1, w.root, func() error { return nil }))
+	fork := must(w.Homes.Fork(path, 1, w.root, func(string) error { return nil }))
 	same(t, "history", first.history[1:], must(History(fork.Path)))
 	same(t, "its own work", Counts{}, must(Summarize(fork.Path)).Counts)
 	same(t, "resumed in place", fork.Path, w.resuming(fork.ID).run(t, answer()))

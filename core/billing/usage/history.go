@@ -114,7 +114,7 @@ func (h *History) noteDamage(entries []session.Entry, skipped []session.Skipped)
 			continue // the user's notes, which hold no requests
 		}
 		if info, err := os.Stat(log.Path); err != nil || info.IsDir() || !stale(info.ModTime()) {
-			h.unread = append(h.unread, log)
+			h.unread = append(h.unread, billing.Damage(log))
 		}
 	}
 	for _, entry := range entries {
