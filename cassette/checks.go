@@ -21,7 +21,7 @@ type checkEntry struct {
 	ExitCode *int      `json:"exitCode,omitzero"`
 }
 
-type takenCheck struct {
+type madeCheck struct {
 	agent.Finding
 	check agent.Check
 	step  int
@@ -33,22 +33,22 @@ type recordedCheck struct {
 }
 
 // Checker implements agent.CheckTap.
-func (t *take) Checker(live agent.Checker) agent.Checker {
+func (r *recorder) Checker(live agent.Checker) agent.Checker {
 	return func(ctx context.Context, check agent.Check) (agent.Finding, error) {
 		found, err := live(ctx, check)
 		if err == nil {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			t.checks = append(t.checks, takenCheck{Finding: found, check: check, step: len(t.lanes[""])})
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.checks = append(r.checks, madeCheck{Finding: found, check: check, step: len(r.lanes[""])})
 		}
 		return found, err
 	}
 }
 
 // writeChecks adds the checks that followed a step.
-func (t *take) writeChecks(w *Writer, lane string, step int, places Places, effects *effectEncoder) error {
+func (r *recorder) writeChecks(w *Writer, lane string, step int, places Places, effects *effectEncoder) error {
 	var errs []error
-	for _, taken := range t.checks {
+	for _, taken := range r.checks {
 		if lane == "" && taken.step == step {
 			entry := toolEntryOf(string(taken.check), taken.Output, places)
 			entry.Entry, entry.Step, entry.Effect = Entry{KindCheck, mainLane}, step, effects.encode(taken.Effect)
@@ -87,7 +87,7 @@ func (p *player) Checker(live agent.Checker) agent.Checker {
 	return func(ctx context.Context, check agent.Check) (agent.Finding, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if err := p.turnTo(ctx, "", p.mainTools); err != nil {
+		if err := p.switchLane(ctx, "", p.mainTools); err != nil {
 			return agent.Finding{}, err
 		}
 		recorded, err := p.claimCheck(check)

@@ -3,19 +3,19 @@ package cassette
 import "dshkit/core/agent"
 
 // Compacted implements agent.CompactionRecorder.
-func (t *take) Compacted(lane string, compaction agent.Compaction) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.compactions == nil {
-		t.compactions = map[string][]agent.Compaction{}
+func (r *recorder) Compacted(lane string, compaction agent.Compaction) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.compactions == nil {
+		r.compactions = map[string][]agent.Compaction{}
 	}
-	t.compactions[lane] = append(t.compactions[lane], compaction)
+	r.compactions[lane] = append(r.compactions[lane], compaction)
 }
 
 // compactionsOf hands over those that came before the reply that a lane has just had. The caller holds the lock.
-func (t *take) compactionsOf(lane string) []agent.Compaction {
-	defer delete(t.compactions, lane)
-	return t.compactions[lane]
+func (r *recorder) compactionsOf(lane string) []agent.Compaction {
+	defer delete(r.compactions, lane)
+	return r.compactions[lane]
 }
 
 // Compactions implements agent.CompactionPlayer.

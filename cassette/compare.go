@@ -101,31 +101,7 @@ func pathName(path cmp.Path) string {
 	return strings.TrimPrefix(name.String(), ".")
 }
 
+// diff redacts both sides: what is expected of a file that the run left alone comes from the disk.
 func (m Matcher) diff(recorded, live string) string {
-	return ShortDiff(m.steady(recorded), m.steady(m.redactor().Text(m.places.Hide(live))))
-}
-
-func endLine(text string) string {
-	if text == "" || strings.HasSuffix(text, "\n") {
-		return text
-	}
-	return text + "\n"
-}
-
-// fromFirstDifference drops the common start of one long line and its replacement, lest it be all that is shown.
-func fromFirstDifference(lines []string) []string {
-	const lead = 40
-	if len(lines) != 2 {
-		return lines
-	}
-	common := 1
-	for common < min(len(lines[0]), len(lines[1])) && lines[0][common] == lines[1][common] {
-		common++
-	}
-	if common > maxDiffWidth-lead {
-		for i, line := range lines {
-			lines[i] = line[:1] + "…" + strings.ToValidUTF8(line[common-lead:], "")
-		}
-	}
-	return lines
+	return ShortDiff(m.steady(m.redactor().Text(recorded)), m.steady(m.redactor().Text(m.places.Hide(live))))
 }

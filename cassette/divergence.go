@@ -2,7 +2,6 @@ package cassette
 
 import (
 	"fmt"
-	"strings"
 
 	"dshkit/core"
 )
@@ -52,22 +51,4 @@ func (d *Divergence) Error() string {
 // AsError returns the failure that users see, from which errors.As finds d again.
 func (d *Divergence) AsError() error {
 	return core.Errorf(core.Diverged, "%w", d).WithHint("if the difference is meant, record the cassette again")
-}
-
-const (
-	maxDiffLines = 12
-	maxDiffWidth = 200
-)
-
-// shorten keeps a diff to what fits in a test report.
-func shorten(lines []string) string {
-	if len(lines) > maxDiffLines {
-		lines = append(lines[:maxDiffLines:maxDiffLines], fmt.Sprintf("… and %d more lines", len(lines)-maxDiffLines))
-	}
-	for i, line := range lines {
-		if len(line) > maxDiffWidth {
-			lines[i] = strings.ToValidUTF8(line[:maxDiffWidth], "") + "…"
-		}
-	}
-	return strings.Join(lines, "\n")
 }

@@ -14,7 +14,7 @@ import (
 	"dshkit/core/redact"
 )
 
-// maxRestoredBytes bounds what the effects of one run unfold to.
+// maxRestoredBytes bounds what the effects of a cassette unfold to.
 const maxRestoredBytes = 1 << 30
 
 // Besides the reasons of package change, a cassette has its own for leaving content out.
@@ -209,7 +209,7 @@ func (d *effectDecoder) version(stored content, before *change.Version) (*change
 		}
 	}
 	if d.restored += len(version.Data); d.restored > maxRestoredBytes {
-		return nil, core.Errorf(core.TooLarge, "the run's files come to more than %d GiB", maxRestoredBytes>>30)
+		return nil, core.Errorf(core.TooLarge, "the cassette's files come to more than %d GiB", maxRestoredBytes>>30)
 	}
 	return version, nil
 }

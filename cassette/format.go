@@ -1,8 +1,14 @@
 // Package cassette records agent runs in one file each, and plays them back
 // with no key and no network. docs/cassette-format.md specifies the file.
+//
+// Start with format.go, the lines of a file. Record and Import write them, and
+// Load reads them. A player answers a run from what was loaded: StandIn uses one
+// for `run --replay`, and Suite one for each cassette of `cassette replay`.
 package cassette
 
 import (
+	"syscall"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"dshkit/core"
@@ -40,6 +46,7 @@ type Header struct {
 	Ignore []string `json:"ignore,omitempty"` // patterns of volatile text
 
 	Command []string `json:"command,omitempty"` // the program that was recorded; a replay needs it named again
+	Partial bool     `json:"partial,omitzero"`  // a signal or a failure cut the recording short
 }
 
 // Entry opens every line between the header and the last.
@@ -73,7 +80,7 @@ type runEntry struct {
 	ByOrder       bool               `json:"byOrder,omitzero"` // as if played with --match order
 	Effects       effectsKnown       `json:"effects,omitempty"`
 	Outputs       []string           `json:"outputs,omitempty"`
-	History       []utterance        `json:"history,omitempty"`
+	History       []pastMessage      `json:"history,omitempty"`
 	Tools         []llm.ToolSpec     `json:"tools,omitempty"` // of MCP servers
 }
 
@@ -90,8 +97,8 @@ const (
 	effectsUnknown effectsKnown = "unknown"
 )
 
-// utterance is a prompt or an answer of an earlier turn.
-type utterance struct {
+// pastMessage is a prompt or an answer of an earlier turn.
+type pastMessage struct {
 	Role llm.Role `json:"role"`
 	Text string   `json:"text"`
 }
@@ -144,6 +151,7 @@ type toolEntry struct {
 type endEntry struct {
 	Entry
 	Error  *core.Error    `json:"error,omitzero"`
+	Signal syscall.Signal `json:"signal,omitzero"` // that interrupted it
 	Denied []agent.Denial `json:"denied,omitempty"`
 	Effect []fileEffect   `json:"effect,omitempty"`
 

@@ -63,19 +63,19 @@ func (i Import) Save(path string) (*Imported, error) {
 	}
 	im := i.newImporter(log.Header)
 	found := &Imported{SessionID: log.Header.ID, Workspace: im.task.Root}
-	var takes []*take
+	var recorded []*recorder
 	for _, turn := range log.Turns {
 		if i.Turn == 0 || i.Turn == turn.Number {
 			if reason := whyUnfit(turn); reason != "" {
 				found.LeftOut = append(found.LeftOut, LeftOutTurn{turn.Number, reason})
 			} else {
-				taken := im.take(turn)
-				takes, found.Runs = append(takes, taken), append(found.Runs, taken.summary(turn.Number))
+				run := im.recordTurn(turn)
+				recorded, found.Runs = append(recorded, run), append(found.Runs, run.summary(turn.Number))
 			}
 		}
 		im.remember(turn)
 	}
-	if len(takes) == 0 {
+	if len(recorded) == 0 {
 		return found, found.nothingLeft()
 	}
 	for _, turn := range found.LeftOut {
@@ -86,8 +86,8 @@ func (i Import) Save(path string) (*Imported, error) {
 	}
 	header := Header{Note: "Imported from session " + log.Header.ID + "."}
 	return found, Save(path, header, im.redactor, func(w *Writer) (err error) {
-		for _, taken := range takes {
-			err = errors.Join(err, taken.write(w, path))
+		for _, run := range recorded {
+			err = errors.Join(err, run.write(w, path))
 		}
 		return err
 	})
@@ -149,9 +149,9 @@ func (im *importer) remember(turn *session.Turn) {
 	im.learn(turn.Messages)
 }
 
-func (t *take) summary(turn int) ImportedRun {
-	run := ImportedRun{Turn: turn, Steps: len(t.lanes[""]), ByOrder: t.byOrder, Effects: string(t.effects)}
-	for output := range t.outputs {
+func (r *recorder) summary(turn int) ImportedRun {
+	run := ImportedRun{Turn: turn, Steps: len(r.lanes[""]), ByOrder: r.byOrder, Effects: string(r.effects)}
+	for output := range r.outputs {
 		if run.Calls++; output.Private {
 			run.Withheld++
 		}
@@ -166,7 +166,7 @@ func (im *importer) effectsOf(turn *session.Turn) ([]change.Edit, effectsKnown) 
 	}
 	stored := im.changes[turn.Number]
 	if stored == nil {
-		mayWrite := func(call llm.ToolCall) bool { return !onlyLooks(call.Name) }
+		mayWrite := func(call llm.ToolCall) bool { return !isReadOnly(call.Name) }
 		if turn.ReadOnly || !slices.ContainsFunc(turn.Messages, func(m llm.Message) bool { return slices.ContainsFunc(m.Calls, mayWrite) }) {
 			return nil, effectsAtEnd
 		}

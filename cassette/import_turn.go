@@ -28,7 +28,7 @@ func whyUnfit(turn *session.Turn) string {
 			return fmt.Sprintf("failed a check (%s), which only --record can keep", ending.Code)
 		}
 		// To dsh a timeout is the provider's, and no limit of the run.
-		if !worthKeeping(ending) || ending.Code == core.Timeout && !turn.ByDshkit {
+		if !endedByItself(ending) || ending.Code == core.Timeout && !turn.ByDshkit {
 			return fmt.Sprintf("ended in an accident (%s)", ending.Code)
 		}
 	}
@@ -62,8 +62,8 @@ func promptsOf(turn *session.Turn) (prompts []string) {
 	return prompts
 }
 
-// take makes of a turn what the recorder would have made of it.
-func (im *importer) take(turn *session.Turn) *take {
+// recordTurn makes of a turn what the recorder would have made of it.
+func (im *importer) recordTurn(turn *session.Turn) *recorder {
 	steps, prompts := im.stepsOf(turn), promptsOf(turn)
 	if len(prompts) > 1 {
 		im.warn("turn %d has %d prompts, which are joined into one task", turn.Number, len(prompts))
@@ -74,7 +74,7 @@ func (im *importer) take(turn *session.Turn) *take {
 	if turn.ReadOnly {
 		task.Grant.Permission = core.ReadOnly
 	}
-	t := &take{task: task, lanes: map[string][]*takenStep{"": steps}, ending: turn.End.Err(), byOrder: !turn.ByDshkit}
+	t := &recorder{task: task, lanes: map[string][]*madeStep{"": steps}, ending: turn.End.Err(), byOrder: !turn.ByDshkit}
 	t.lastEdits, t.effects = im.effectsOf(turn)
 
 	switch last := steps[len(steps)-1]; {
@@ -87,12 +87,12 @@ func (im *importer) take(turn *session.Turn) *take {
 	return t
 }
 
-func (im *importer) stepsOf(turn *session.Turn) []*takenStep {
-	var steps []*takenStep
+func (im *importer) stepsOf(turn *session.Turn) []*madeStep {
+	var steps []*madeStep
 	var superseded *llm.Usage
 	visited, near := map[string]bool{}, im.foldersDownTo(".")
 	for i, logged := range turn.Steps {
-		step := &takenStep{reply: logged.Reply}
+		step := &madeStep{reply: logged.Reply}
 		// One of dsh's hooks can send the model back to work. A run ends at its first answer.
 		if len(logged.Results) == 0 && i < len(turn.Steps)-1 {
 			im.warn("turn %d went on after the answer of step %d, which is left out", turn.Number, i+1)

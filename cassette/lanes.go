@@ -20,30 +20,30 @@ func childLane(name string) string {
 }
 
 // Delegate implements agent.Tap.
-func (t *take) Delegate(lane string, index int, _ llm.ToolCall) agent.Delegation {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (r *recorder) Delegate(lane string, index int, _ llm.ToolCall) agent.Delegation {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	return agent.Delegation{
-		Lane:     agent.ChildLane(lane, len(t.lanes[lane]), index),
-		Answered: func(output agent.Output) { t.answered(lane, output) },
+		Lane:     agent.ChildLane(lane, len(r.lanes[lane]), index),
+		Answered: func(output agent.Output) { r.answered(lane, output) },
 	}
 }
 
-func (t *take) answered(lane string, output agent.Output) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	step := t.lanes[lane][len(t.lanes[lane])-1]
-	step.outputs, t.order = append(step.outputs, output), append(t.order, lane)
+func (r *recorder) answered(lane string, output agent.Output) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	step := r.lanes[lane][len(r.lanes[lane])-1]
+	step.outputs, r.order = append(step.outputs, output), append(r.order, lane)
 }
 
 // inOrder returns the lane of each reply and result, as they happened.
 // Effects build on each other across lanes, so this is the order of the file.
-func (t *take) inOrder() []string {
-	if t.order != nil {
-		return t.order
+func (r *recorder) inOrder() []string {
+	if r.order != nil {
+		return r.order
 	}
 	var order []string // an imported run has one lane
-	for _, step := range t.lanes[""] {
+	for _, step := range r.lanes[""] {
 		order = append(order, make([]string, 1+len(step.outputs))...)
 	}
 	return order
@@ -105,9 +105,9 @@ func (p *player) likeliestChild(lane *lane, call llm.ToolCall) (at, index int, f
 	return at, index, found
 }
 
-// turnTo settles the replayed calls of the lane that acted last before another acts,
+// switchLane settles the replayed calls of the lane that acted last before another acts,
 // so that each agent has seen the files as they were when it read them.
-func (p *player) turnTo(ctx context.Context, name string, live agent.Toolbox) (err error) {
+func (p *player) switchLane(ctx context.Context, name string, live agent.Toolbox) (err error) {
 	if len(p.live.Tools) > 0 && p.actingTools != nil && p.acting != name {
 		err = p.files.catchUp(ctx, p.actingTools)
 	}

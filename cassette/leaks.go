@@ -29,27 +29,16 @@ type Leak struct {
 func Leaks(path string, task agent.Task) ([]Leak, *redact.Redactor, error) {
 	finder := leakFinder{task: task, redactor: task.Redactor(), places: []Places{PlacesOf(task)}, known: []string{task.Dir}}
 	finder.learn(folderOf(path))
-	err := everyLine(path, func(line Line) {
+	err := eachLine(path, func(line Line) error {
 		if line.Kind == KindRun {
 			finder.learn(filepath.Join(folderOf(path), filepath.FromSlash(gjson.GetBytes(line.Data, "workspace").Str)))
 		}
+		return nil
 	})
 	if err == nil {
-		err = everyLine(path, finder.inLine)
+		err = eachLine(path, finder.inLine)
 	}
 	return finder.leaks, finder.redactor, err
-}
-
-func everyLine(path string, visit func(Line)) error {
-	file, err := openCassette(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return eachLine(file, func(line Line) error {
-		visit(line)
-		return nil
-	}, path)
 }
 
 type leakFinder struct {
@@ -73,27 +62,24 @@ func (f *leakFinder) learn(dir string) {
 	f.known, f.redactor, f.places = append(f.known, dir), redact.Join(f.redactor, task.Redactor()), append(f.places, PlacesOf(task))
 }
 
-func (f *leakFinder) inLine(line Line) {
+func (f *leakFinder) inLine(line Line) error {
 	f.line, f.onLine = line.Number, len(f.leaks)
 	if !jsontext.Value(line.Data).IsValid(core.LenientJSON()) {
 		f.inText(string(line.Data))
-		return
+		return nil
 	}
 	tokens, previous := jsontext.NewDecoder(bytes.NewBuffer(line.Data), core.LenientJSON()), ""
 	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
 		text := token.String()
-		if previous != "base64" || !f.inFile(text) {
+		if previous == "base64" && isEncodedFile(text, f.redactor.Text(text)) {
+			decoded, _ := base64.StdEncoding.DecodeString(text) // as just seen
+			f.note(string(decoded), true)
+		} else {
 			f.inText(text)
 		}
 		previous = text
 	}
-}
-
-// inFile looks only at the bytes of a stored file, whose encoding can resemble anything. It reports whether it was one.
-func (f *leakFinder) inFile(encoded string) bool {
-	decoded, err := base64.StdEncoding.DecodeString(encoded)
-	f.note(string(decoded), true)
-	return err == nil
+	return nil
 }
 
 // inText also decodes each word that could be base64, as in a data URL or an MCP resource.

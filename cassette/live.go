@@ -54,7 +54,7 @@ func (l Live) Shell() bool { return l.matches("bash") }
 
 func isShell(tool string) bool { return tool == "bash" || strings.HasPrefix(tool, "job_") }
 
-// onlyLooks reports whether a model may leave out a call to tool and still do the same work.
-func onlyLooks(tool string) bool {
+// isReadOnly reports whether a model may leave out a call to tool and still do the same work.
+func isReadOnly(tool string) bool {
 	return slices.Contains([]string{"read", "read_image", "skill", "glob", "grep", "job_list", "job_output", "todo_write", "git_repo_state", agent.LoadTools}, tool)
 }

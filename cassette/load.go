@@ -2,8 +2,6 @@ package cassette
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -47,28 +45,39 @@ type result struct {
 
 // Load reads the cassette at path.
 func Load(path string) (*Cassette, error) {
-	var runs runReader
-	header, err := Scan(path, runs.read)
+	return LoadWithTraffic(path, func(Line) error { return nil })
+}
+
+// LoadWithTraffic is Load that also gives the http and mcp lines to readTraffic.
+func LoadWithTraffic(path string, readTraffic func(Line) error) (*Cassette, error) {
+	c := &Cassette{Path: path}
+	runs := runReader{header: &c.Header}
+	err := scan(path, &c.Header, func(line Line) error {
+		if line.Kind != KindHTTP && line.Kind != KindMCP {
+			return runs.read(line)
+		}
+		c.hasTraffic = true
+		return readTraffic(line)
+	})
 	if err != nil {
 		return nil, err
 	}
 	if runs.open != nil {
 		return nil, core.Errorf(core.BadCassette, "%s is cut short: its last run has no end", path).WithHint(restoreHint)
 	}
-	return &Cassette{Path: path, Header: header, Runs: runs.whole, hasTraffic: runs.hasTraffic}, nil
+	c.Runs = runs.whole
+	return c, nil
 }
 
-// OnlyRun returns the run of a cassette that `run --record` made.
-func (c *Cassette) OnlyRun() (*Run, error) {
-	if len(c.Runs) != 1 {
-		return nil, core.Errorf(core.BadCassette, "%s holds %d runs, not one", c.Path, len(c.Runs))
+// whySkipped says why a suite cannot test the cassette, or nothing.
+func (c *Cassette) whySkipped() string {
+	switch {
+	case c.Header.Partial:
+		return "it is an unfinished recording"
+	case len(c.Header.Command) > 0 || len(c.Runs) == 0 && c.hasTraffic:
+		return "it needs the program that it recorded"
 	}
-	return c.Runs[0], nil
-}
-
-// needsProgram reports whether only the program that was recorded can play the cassette.
-func (c *Cassette) needsProgram() bool {
-	return len(c.Header.Command) > 0 || len(c.Runs) == 0 && c.hasTraffic
+	return ""
 }
 
 // startOf gives, for each file that the cassette touches, the version that its
@@ -129,106 +138,6 @@ func folderOf(cassette string) string {
 		return dir
 	}
 	return filepath.Dir(cassette)
-}
-
-// runReader puts runs together from their lines.
-type runReader struct {
-	whole   []*Run
-	open    *Run
-	effects effectDecoder
-
-	hasTraffic bool
-}
-
-func (r *runReader) read(line Line) error {
-	if line.Kind == KindHTTP || line.Kind == KindMCP { // each has a reader of its own
-		r.hasTraffic = true
-		return nil
-	}
-	if !slices.Contains([]Kind{KindRun, KindModel, KindTool, KindCheck, KindEnd}, line.Kind) {
-		if err := line.Decode(&Entry{}); err != nil {
-			return err
-		}
-		return fmt.Errorf("there is no entry of the kind %q", line.Kind)
-	}
-	if (line.Kind == KindRun) != (r.open == nil) {
-		return fmt.Errorf("this %s entry is out of place", line.Kind)
-	}
-	switch line.Kind {
-	case KindRun:
-		return r.readRun(line)
-	case KindModel:
-		return r.readModel(line)
-	case KindTool:
-		return r.readTool(line)
-	case KindCheck:
-		return r.readCheck(line)
-	default:
-		return r.readEnd(line)
-	}
-}
-
-func (r *runReader) readRun(line Line) error {
-	r.open = &Run{lanes: map[string][]step{}, net: netEdits{}}
-	r.effects = effectDecoder{net: r.open.net}
-	if err := line.Decode(&r.open.start); err != nil {
-		return err
-	}
-	if known := r.open.start.Effects; known != "" && known != effectsAtEnd && known != effectsUnknown {
-		return fmt.Errorf("effects must be %q or %q, not %q", effectsAtEnd, effectsUnknown, known)
-	}
-	return nil
-}
-
-func (r *runReader) readModel(line Line) error {
-	next := step{line: line.Number}
-	if err := line.Decode(&next.modelEntry); err != nil {
-		return err
-	}
-	steps := r.open.lanes[next.Lane]
-	if next.Step != len(steps)+1 {
-		return fmt.Errorf("step %d stands where step %d should", next.Step, len(steps)+1)
-	}
-	if len(steps) > 0 && !steps[len(steps)-1].answered() {
-		return fmt.Errorf("a call of step %d has no result", len(steps))
-	}
-	r.open.lanes[next.Lane] = append(steps, next)
-	return nil
-}
-
-func (r *runReader) readTool(line Line) (err error) {
-	var next result
-	if err := line.Decode(&next.toolEntry); err != nil {
-		return err
-	}
-	steps := r.open.lanes[next.Lane]
-	if len(steps) == 0 || next.Step != len(steps) || steps[len(steps)-1].answered() {
-		return errors.New("this result answers no call")
-	}
-	last := &steps[len(steps)-1]
-	if next.call = last.Calls[len(last.results)]; next.call.Name != next.Name {
-		return fmt.Errorf("this result of %s answers a call to %s", next.Name, next.call.Name)
-	}
-	next.edits, err = r.effects.decode(next.Effect)
-	last.results, r.open.effects = append(last.results, next), append(r.open.effects, next.Effect...)
-	return err
-}
-
-func (r *runReader) readEnd(line Line) (err error) {
-	run := r.open
-	if err := line.Decode(&run.end); err != nil {
-		return err
-	}
-	if ending := run.end.Error; ending == nil {
-		if steps := run.lanes[mainLane]; !run.hadNoWork() && (len(steps) == 0 || !steps[len(steps)-1].endsTurn()) {
-			return errors.New("the run ends well but has no answer")
-		}
-	} else if !worthKeeping(ending) {
-		return fmt.Errorf("no recorded run ends with %q", ending.Code)
-	}
-	run.lastEdits, err = r.effects.decode(run.end.Effect)
-	r.whole, r.open = append(r.whole, run), nil
-	return err
 }
 
 func (s step) endsTurn() bool {

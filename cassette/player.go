@@ -138,7 +138,7 @@ func (p *player) recordedEnding() error {
 	if ending == nil {
 		return nil
 	}
-	return core.Errorf(ending.Code, "%s", p.places.Expand(ending.Message)).WithHint("%s", p.places.Expand(ending.Hint))
+	return &core.Error{Code: ending.Code, Message: p.places.Expand(ending.Message), Hint: p.places.Expand(ending.Hint), Signal: p.run.end.Signal}
 }
 
 // play runs the task. It returns nil, or the recorded ending, if the run kept
@@ -187,8 +187,8 @@ func (p *player) unused() *Divergence {
 		for recorded := range lane.results {
 			call := agent.Describe(p.places.RestoreCall(recorded.call, ""))
 			switch {
-			case lane.used[recorded]:
-			case onlyLooks(recorded.Name):
+			case lane.used[recorded], isAnsweredFreely(recorded.Name):
+			case isReadOnly(recorded.Name):
 				p.note("step %d: the model did without %s", recorded.Step, call)
 			default:
 				return &Divergence{Lane: childLane(name), Step: recorded.Step, Kind: Unused, Where: call, Diff: shorten([]string{"-" + call})}

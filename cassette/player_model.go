@@ -70,7 +70,7 @@ func requestParts(added []addition) map[string]string {
 	return parts
 }
 
-func describeStart(parts map[string]string, spec agent.Spec, history []utterance) {
+func describeStart(parts map[string]string, spec agent.Spec, history []pastMessage) {
 	var earlier strings.Builder
 	for _, said := range history {
 		fmt.Fprintf(&earlier, "%s: %s\n", said.Role, said.Text)

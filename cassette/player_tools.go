@@ -22,13 +22,10 @@ func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 	return tapped{Toolbox: p.recordedTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.live.Model && call.Name == "todo_write" { // a plan is prose
-			return agent.Output{Text: "Updated todo list."}, nil
+		if p.live.Model && isAnsweredFreely(call.Name) {
+			return answerFreely(ctx, live, call)
 		}
-		if p.live.Model && call.Name == agent.LoadTools { // it only reads the recorded list
-			return live.Call(ctx, call)
-		}
-		if err := p.turnTo(ctx, name, live); err != nil {
+		if err := p.switchLane(ctx, name, live); err != nil {
 			return agent.Output{}, err
 		}
 		recorded, err := p.claim(lane, call)
@@ -44,6 +41,17 @@ func (p *player) Tools(name string, live agent.Toolbox) agent.Toolbox {
 		p.files.replayed(recorded)
 		return p.output(recorded), nil
 	}}
+}
+
+// isAnsweredFreely tells the tools that a live model may call as it likes, or not at all:
+// a todo list is prose, and load_tools only reads the recorded list of tools.
+func isAnsweredFreely(tool string) bool { return tool == "todo_write" || tool == agent.LoadTools }
+
+func answerFreely(ctx context.Context, live agent.Toolbox, call llm.ToolCall) (agent.Output, error) {
+	if call.Name == agent.LoadTools {
+		return live.Call(ctx, call)
+	}
+	return agent.Output{Text: "Updated todo list."}, nil
 }
 
 // wasRefused tells a call that must not go live: the gate or the rule that stopped it may not be here.
@@ -140,7 +148,7 @@ func (p *player) matcherFor(call llm.ToolCall) Matcher {
 	if !isShell(call.Name) && call.Name != string(agent.Verify) {
 		return p.matcher
 	}
-	return p.matcher.overlooking(historyMasks(gjson.Get(call.Arguments, "command").Str).apply).overlooking(p.steadyShellOutput)
+	return p.matcher.overlooking(gitMasks(gjson.Get(call.Arguments, "command").Str).apply).overlooking(p.steadyShellOutput)
 }
 
 func (p *player) steadyShellOutput(text string) string {
@@ -164,7 +172,7 @@ func (p *player) allowForEffects() {
 func (p *player) replaysWrites() bool {
 	for _, lane := range p.lanes {
 		for recorded := range lane.results {
-			if !onlyLooks(recorded.Name) && !p.live.matches(recorded.Name) {
+			if !isReadOnly(recorded.Name) && !p.live.matches(recorded.Name) {
 				return true
 			}
 		}

@@ -1,7 +1,6 @@
 package cassette
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -20,29 +19,29 @@ import (
 )
 
 // Record returns a runner that also writes each run to the cassette at path.
+// A run that a signal or a failure cuts short is saved beside it instead.
 func Record(path string, header Header, next agent.Runner) agent.Runner {
 	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
-		take, result, err := record(ctx, task, next)
-		if !worthKeeping(err) {
-			task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not written, because the run did not reach an end of its own", filepath.Base(path))})
+		recorded, result, err := record(ctx, task, next)
+		if !endedByItself(err) {
+			task.Emit(agent.Warned{Message: recorded.savePartial(path, header)})
 			return result, err
 		}
-		return result, task.AlsoFailed(err, take.save(path, header))
+		return result, task.AlsoFailed(err, Save(path, header, recorded.redactor, recorded.entries(path)))
 	}
 }
 
 // RecordInto returns a runner that hands deliver each run as lines of the
-// cassette at path, or else the accident that ended it.
-func RecordInto(path string, deliver func(lines []byte, accident error) error, next agent.Runner) agent.Runner {
+// cassette at path, or else the failure that cut it short.
+func RecordInto(path string, deliver func(lines []byte, failure error) error, next agent.Runner) agent.Runner {
 	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
-		take, result, err := record(ctx, task, next)
-		if !worthKeeping(err) {
+		recorded, result, err := record(ctx, task, next)
+		if !endedByItself(err) {
 			return result, task.AlsoFailed(err, deliver(nil, err))
 		}
 		var lines bytes.Buffer
-		w := &Writer{out: bufio.NewWriter(&lines), redactor: redact.Join(take.redactors...)}
-		accident := errors.Join(take.write(w, path), w.out.Flush())
-		return result, task.AlsoFailed(err, errors.Join(accident, deliver(lines.Bytes(), accident)))
+		failure := recorded.write(&Writer{out: &lines, redactor: recorded.redactor}, path)
+		return result, task.AlsoFailed(err, errors.Join(failure, deliver(lines.Bytes(), failure)))
 	}
 }
 
@@ -54,22 +53,22 @@ func CheckReplaceable(path string) error {
 	return nil
 }
 
-// worthKeeping tells the endings that a run comes to by itself from accidents,
-// such as a signal or an outage, which must not replace a good cassette.
-func worthKeeping(err error) bool {
+// endedByItself tells the endings that a run comes to by itself from those,
+// such as a signal or an outage, that must not replace a good cassette.
+func endedByItself(err error) bool {
 	status := agent.StatusOf(err)
 	return isUnproven(err) || status == agent.Completed || status == agent.Limited || status == agent.TimedOut
 }
 
-// take is a run as it happened. It stays in memory until the run is over, when
+// recorder is the agent.Tap that keeps a run as it happens. That stays in memory until the run is over, when
 // all that is secret is known: the run itself may have written a .env file.
-type take struct {
-	task      agent.Task
-	redactors []*redact.Redactor
+type recorder struct {
+	task     agent.Task
+	redactor *redact.Redactor // knows the secrets of both the start and the end
 
 	mu       sync.Mutex
-	lanes    map[string][]*takenStep
-	checks   []takenCheck
+	lanes    map[string][]*madeStep
+	checks   []madeCheck
 	order    []string // see inOrder
 	mcpTools []llm.ToolSpec
 
@@ -77,14 +76,14 @@ type take struct {
 	lastEdits  []change.Edit
 	lastDenied []agent.Denial
 
-	// Of a take that was read from a log, which knows less than a recorder does.
+	// Set for a run that was imported from a log, of which less is known.
 	byOrder bool
 	effects effectsKnown
 
 	compactions map[string][]agent.Compaction // by lane, since its last reply
 }
 
-type takenStep struct {
+type madeStep struct {
 	added   []addition
 	reply   llm.Reply
 	outputs []agent.Output
@@ -92,44 +91,50 @@ type takenStep struct {
 	compactions []agent.Compaction
 }
 
-func record(ctx context.Context, task agent.Task, next agent.Runner) (*take, agent.Result, error) {
+// record runs the task, and returns what there is of it however it ends.
+func record(ctx context.Context, task agent.Task, next agent.Runner) (*recorder, agent.Result, error) {
 	task = shareable(task)
-	t := &take{task: task, lanes: map[string][]*takenStep{}}
-	t.learnSecrets()
-	task.Tap = t
+	r := &recorder{task: task, lanes: map[string][]*madeStep{}, redactor: task.Redactor()}
+	task.Tap = r
 	result, err := next(ctx, task)
-	if !worthKeeping(err) {
-		return nil, result, err
-	}
-	t.learnSecrets()
-	t.ending = core.AsError(err)
+	r.redactor = redact.Join(r.redactor, task.Redactor())
 
-	t.lastDenied = result.Denied
-	for output := range t.outputs {
-		t.lastDenied = t.lastDenied[len(output.Denied):]
+	r.lastDenied = result.Denied
+	for output := range r.outputs {
+		r.lastDenied = r.lastDenied[min(len(output.Denied), len(r.lastDenied)):]
 	}
-	if task.Changes == nil || task.Gate != nil { // it cannot write, or what the gate has not accepted never left the copy
-		return t, result, err
+	// With no tracker the run cannot write, and what a gate has not accepted never left the copy.
+	if task.Changes != nil && task.Gate == nil {
+		var unseen error
+		if r.lastEdits, unseen = task.Changes.Step(context.WithoutCancel(ctx)); unseen != nil && endedByItself(err) {
+			err = unseen
+		}
 	}
-	var stepErr error
-	if t.lastEdits, stepErr = task.Changes.Step(context.WithoutCancel(ctx)); stepErr != nil {
-		return nil, result, stepErr
-	}
-	return t, result, err
+	r.ending = core.AsError(err)
+	return r, result, err
 }
 
-func (t *take) learnSecrets() {
-	t.redactors = append(t.redactors, t.task.Redactor())
+// savePartial keeps the replies that were paid for, and says what became of the recording.
+func (r *recorder) savePartial(path string, header Header) string {
+	notWritten := filepath.Base(path) + " was not written, because the run was cut short"
+	if len(r.lanes[""]) == 0 {
+		return notWritten
+	}
+	partial, err := SavePartial(path, header, r.redactor, r.entries(path))
+	if err != nil {
+		return fmt.Sprintf("%s; %v", notWritten, err)
+	}
+	return fmt.Sprintf("%s; the steps so far are in %s", notWritten, filepath.Base(partial))
 }
 
-func (t *take) outputs(yield func(agent.Output) bool) {
-	for _, taken := range t.checks {
+func (r *recorder) outputs(yield func(agent.Output) bool) {
+	for _, taken := range r.checks {
 		if !yield(taken.Output) {
 			return
 		}
 	}
-	for _, lane := range slices.Sorted(maps.Keys(t.lanes)) {
-		for _, step := range t.lanes[lane] {
+	for _, lane := range slices.Sorted(maps.Keys(r.lanes)) {
+		for _, step := range r.lanes[lane] {
 			for _, output := range step.outputs {
 				if !yield(output) {
 					return
@@ -140,25 +145,25 @@ func (t *take) outputs(yield func(agent.Output) bool) {
 }
 
 // Model implements agent.Tap.
-func (t *take) Model(lane string, live llm.Model) llm.Model {
+func (r *recorder) Model(lane string, live llm.Model) llm.Model {
 	return llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
 		reply, err := live.Complete(ctx, request)
 		if err == nil {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			t.lanes[lane] = append(t.lanes[lane], &takenStep{added: additions(request), compactions: t.compactionsOf(lane), reply: reply})
-			t.order = append(t.order, lane)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.lanes[lane] = append(r.lanes[lane], &madeStep{added: additions(request), compactions: r.compactionsOf(lane), reply: reply})
+			r.order = append(r.order, lane)
 		}
 		return reply, err
 	})
 }
 
 // Tools implements agent.Tap.
-func (t *take) Tools(lane string, live agent.Toolbox) agent.Toolbox {
-	return tapped{Toolbox: t.notingTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+func (r *recorder) Tools(lane string, live agent.Toolbox) agent.Toolbox {
+	return tapped{Toolbox: r.notingTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
 		output, err := live.Call(ctx, call)
 		if err == nil {
-			t.answered(lane, output)
+			r.answered(lane, output)
 		}
 		return output, err
 	}}

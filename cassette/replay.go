@@ -112,7 +112,7 @@ func (p *player) standIn(ctx context.Context, task agent.Task, next agent.Runner
 	for _, note := range p.notes {
 		task.Emit(agent.Warned{Message: note})
 	}
-	if worthKeeping(err) {
+	if faithful || endedByItself(err) {
 		if err := p.files.write(context.WithoutCancel(ctx)); err != nil {
 			return result, false, err
 		}
@@ -165,7 +165,7 @@ func (p *player) checkImported() error {
 			if recorded.Name == agent.SubagentTool {
 				return notReplayable("the cassette was imported, and does not know what the subagent of step %d did to files", recorded.Step)
 			}
-			if !onlyLooks(recorded.Name) && !p.live.matches(recorded.Name) {
+			if !isReadOnly(recorded.Name) && !p.live.matches(recorded.Name) {
 				return core.Errorf(core.NotReplayable, "the cassette was imported, and does not know what %s did to files at step %d", recorded.Name, recorded.Step).
 					WithHint("run its calls again with --live tools")
 			}

@@ -20,11 +20,11 @@ func shareable(task agent.Task) agent.Task {
 
 // dialogue is what was asked and answered in earlier turns. Their tool results
 // are left out: nothing tells any more which of them showed private files.
-func dialogue(history []llm.Message) []utterance {
-	var said []utterance
+func dialogue(history []llm.Message) []pastMessage {
+	var said []pastMessage
 	for _, message := range history {
 		if message.Source == llm.FromUser || (message.Role == llm.Assistant && len(message.Calls) == 0) {
-			said = append(said, utterance{Role: message.Role, Text: message.Text})
+			said = append(said, pastMessage{Role: message.Role, Text: message.Text})
 		}
 	}
 	return said

@@ -25,12 +25,12 @@ func (l listing) Specs(ctx context.Context) ([]llm.ToolSpec, error) {
 }
 
 // notingTools keeps the MCP tools that the run is offered.
-func (t *take) notingTools(live agent.Toolbox) agent.Toolbox {
+func (r *recorder) notingTools(live agent.Toolbox) agent.Toolbox {
 	return listing{live, func(specs []llm.ToolSpec) []llm.ToolSpec {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.mcpTools == nil {
-			t.mcpTools = agent.MCPTools(specs)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.mcpTools == nil {
+			r.mcpTools = agent.MCPTools(specs)
 		}
 		return specs
 	}}

@@ -66,7 +66,7 @@ func workIn(path string) int {
 		size += len(bytes.TrimSpace(line.Data))
 		return nil
 	})
-	if err != nil || len(header.Command) > 0 {
+	if err != nil || len(header.Command) > 0 || header.Partial {
 		return 1
 	}
 	return size

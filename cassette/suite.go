@@ -63,7 +63,7 @@ func (o *Outcome) note(text string) {
 // Test tests its shard of the cassettes at paths, several at once. It returns
 // their outcomes in order, and an error unless the suite passes.
 func (s Suite) Test(ctx context.Context, paths []string) ([]Outcome, error) {
-	if s.Playback.Strict && !s.Playback.ByOrder && !anyMayBe(paths, (*Cassette).playsByOrder) {
+	if s.Playback.Strict && !s.Playback.ByOrder && !anyCassette(paths, (*Cassette).playsByOrder) {
 		return nil, core.Errorf(core.Usage, "--strict does nothing here: no cassette is played by order").WithHint("add --match order, or leave it out")
 	}
 	own := s.Shard.of(paths)
@@ -85,15 +85,15 @@ func (s Suite) Test(ctx context.Context, paths []string) ([]Outcome, error) {
 
 	// What is tested may all be in other shards.
 	tested := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Status != Skipped })
-	if !tested && !anyMayBe(paths, func(c *Cassette) bool { return !c.needsProgram() }) {
-		return outcomes, core.Errorf(core.NotFound, "nothing was tested: every cassette needs the program that it recorded").
-			WithHint("test each with `dshkit cassette replay FILE -- CMD`")
+	if !tested && !anyCassette(paths, func(c *Cassette) bool { return c.whySkipped() == "" }) {
+		return outcomes, core.Errorf(core.NotFound, "nothing was tested: every cassette needs the program that it recorded, or is unfinished").
+			WithHint("test the first kind with `dshkit cassette replay FILE -- CMD`, and record the second again")
 	}
 	return outcomes, failure(outcomes)
 }
 
-// anyMayBe counts a damaged cassette too, which fails by itself.
-func anyMayBe(paths []string, is func(*Cassette) bool) bool {
+// anyCassette reports whether one of the cassettes is so. It counts a damaged cassette too, which fails by itself.
+func anyCassette(paths []string, is func(*Cassette) bool) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
 		cassette, err := Load(path)
 		return err != nil || is(cassette)
@@ -133,14 +133,14 @@ func (s Suite) test(ctx context.Context, outcome *Outcome) error {
 	switch {
 	case err != nil:
 		return err
-	case cassette.needsProgram():
+	case cassette.whySkipped() != "":
 		outcome.Status = Skipped
-		outcome.note("it needs the program that it recorded")
+		outcome.note(cassette.whySkipped())
 		return nil
 	case len(cassette.Runs) == 0:
 		return core.Errorf(core.BadCassette, "%s holds no run", cassette.Path).WithHint(restoreHint)
 	}
-	t := &trial{Suite: s, cassette: cassette, outcome: outcome}
+	t := &suiteCase{Suite: s, cassette: cassette, outcome: outcome}
 	if s.Update != nil && s.Update.Offline {
 		t.reworded = map[int][]addition{}
 	}

@@ -3,7 +3,6 @@ package cassette
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,7 +20,7 @@ type Transcript struct {
 	Effort   llm.Effort       `json:"effort"`
 	ReadOnly bool             `json:"readOnly"`
 	ByOrder  bool             `json:"byOrder"`
-	History  []utterance      `json:"history"`
+	History  []pastMessage    `json:"history"`
 	Steps    []TranscriptStep `json:"steps"`
 	Error    *core.Error      `json:"error"`
 	Effects  string           `json:"effects"` // each-call, at-end or unknown
@@ -143,13 +142,4 @@ func linesChanged(edit change.Edit) []string {
 		}
 	}
 	return change.Unified(change.Diff(sides[0], sides[1]))
-}
-
-// ShortDiff gives the lines in which two stored texts differ, cut to what fits in a report.
-func ShortDiff(a, b string) string {
-	if strings.HasSuffix(a, "\n") == strings.HasSuffix(b, "\n") || a == "" || b == "" {
-		a, b = endLine(a), endLine(b)
-	}
-	lines := change.Unified(change.Diff([]byte(a), []byte(b)))
-	return shorten(fromFirstDifference(slices.DeleteFunc(lines, func(line string) bool { return line[0] == ' ' || line[0] == '@' })))
 }

@@ -24,7 +24,7 @@ type Update struct {
 }
 
 // update acts on how the test ended, and returns what is still wrong after that.
-func (t *trial) update(ctx context.Context, tested error) error {
+func (t *suiteCase) update(ctx context.Context, tested error) error {
 	header := t.cassette.Header
 	for _, pattern := range t.Playback.Ignore {
 		if !slices.Contains(header.Ignore, pattern) {
@@ -51,7 +51,7 @@ func (t *trial) update(ctx context.Context, tested error) error {
 }
 
 // amend writes the cassette with another header and the reworded instructions, and all else as it was.
-func (t *trial) amend(header Header) error {
+func (t *suiteCase) amend(header Header) error {
 	task, err := t.workspaceTask()
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (t *trial) amend(header Header) error {
 	})
 }
 
-func (t *trial) recordAgain(ctx context.Context, header Header) error {
+func (t *suiteCase) recordAgain(ctx context.Context, header Header) error {
 	run := t.cassette.Runs[0]
 	if err := t.checkRecordable(run); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (t *trial) recordAgain(ctx context.Context, header Header) error {
 	if task.Grant.Endpoint, err = t.Update.Connect(run.Complete(task.Spec, task).Model); err != nil {
 		return err
 	}
-	copied, err := newStage(ctx, task, t.cassette, Everything())
+	copied, err := newWorkCopy(ctx, task, t.cassette, Everything())
 	if err != nil {
 		return err
 	}
@@ -93,16 +93,19 @@ func (t *trial) recordAgain(ctx context.Context, header Header) error {
 	task = run.limiting(run.asked(copied.task))
 	task.Outputs = t.cassette.outputs(task.Root) // the suite's own are no part of the recording
 
-	take, result, err := record(ctx, task, t.Run)
+	recorded, result, err := record(ctx, task, t.Run)
 	t.outcome.LiveCalls += result.Steps + result.ToolCalls
-	if err != nil && (take == nil || !run.endsWith(err)) {
+	if !endedByItself(err) && len(recorded.lanes) > 0 {
+		t.outcome.note(recorded.savePartial(t.cassette.Path, header))
+	}
+	if err != nil && !run.endsWith(err) {
 		return notUpdated(err)
 	}
 	t.outcome.Steps, t.outcome.TokensSaved, t.outcome.DriftedFiles = result.Steps, new(int64(0)), copied.drifted
-	return t.replace(header, redact.Join(take.redactors...), func(w *Writer) error { return take.write(w, t.cassette.Path) })
+	return t.replace(header, recorded.redactor, recorded.entries(t.cassette.Path))
 }
 
-func (t *trial) checkRecordable(run *Run) error {
+func (t *suiteCase) checkRecordable(run *Run) error {
 	var reason string
 	switch {
 	case len(t.cassette.Runs) > 1:
@@ -128,7 +131,7 @@ func (r *Run) endsWith(err error) bool {
 }
 
 // replace overwrites the cassette only with one that has been read back and found fit.
-func (t *trial) replace(header Header, redactor *redact.Redactor, entries func(*Writer) error) error {
+func (t *suiteCase) replace(header Header, redactor *redact.Redactor, entries func(*Writer) error) error {
 	scratch, err := os.MkdirTemp("", "dshkit-update-")
 	if err != nil {
 		return err
@@ -151,10 +154,14 @@ func (t *trial) replace(header Header, redactor *redact.Redactor, entries func(*
 		return err
 	}
 	defer file.Close()
-	return core.WriteOutput(t.cassette.Path, func(out io.Writer) error {
+	err = core.WriteOutput(t.cassette.Path, func(out io.Writer) error {
 		_, err := io.Copy(out, file)
 		return err
 	})
+	if err == nil {
+		removePartial(t.cassette.Path)
+	}
+	return err
 }
 
 func (r *Run) changesFiles() bool {
@@ -168,7 +175,7 @@ func notUpdated(err error) error {
 	failure := core.AsError(fmt.Errorf("not updated: %w", err))
 	if failure.Code == core.MaxCost {
 		return failure.WithHint("raise --max-cost; what was updated is not recorded again")
-	} else if worthKeeping(err) {
+	} else if endedByItself(err) {
 		return failure.WithHint("for other limits than the recorded ones, use `dshkit run TASK --record FILE`")
 	}
 	return failure

@@ -59,7 +59,7 @@ func importSession(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	imported, err := cassette.Import{Log: log, Turn: turn, Task: keepersTask(in, settings)}.Save(path)
+	imported, err := cassette.Import{Log: log, Turn: turn, Task: taskOfMachine(in, settings)}.Save(path)
 	switch {
 	case imported == nil:
 		return nil, err
@@ -69,8 +69,8 @@ func importSession(in *invocation) (report, error) {
 	return importReport{Path: &output, Imported: imported}, nil
 }
 
-// keepersTask runs nothing. It knows this machine's secrets and folders, for the commands that keep them out of cassettes.
-func keepersTask(in *invocation, settings core.Settings) agent.Task {
+// taskOfMachine runs nothing. It knows this machine's secrets and folders, for the commands that keep them out of cassettes.
+func taskOfMachine(in *invocation, settings core.Settings) agent.Task {
 	task := agent.Task{Root: in.dir, Dir: in.dir, Grant: agent.Grant{Home: settings.Home, Vars: in.env.Vars}}
 	if key, err := core.FindKey(in.env.Vars, in.dir, settings.DshHome); err == nil {
 		task.Grant.Endpoint.Key = key.Value

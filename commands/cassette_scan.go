@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"path/filepath"
 
 	"github.com/fatih/color"
 
@@ -43,16 +42,14 @@ func scanCassettes(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, task := &scanReport{}, keepersTask(in, settings)
+	found, task := &scanReport{}, taskOfMachine(in, settings)
 	for _, path := range paths {
 		if in.ctx.Err() != nil {
 			return found, context.Cause(in.ctx)
 		}
 		found.Scanned++
 		for _, finding := range inspect.Scan(path, task) {
-			if within, err := filepath.Rel(in.dir, path); err == nil && filepath.IsLocal(within) {
-				finding.Path = filepath.ToSlash(within)
-			}
+			finding.Path = pathWithin(in.dir, path)
 			found.add(finding)
 		}
 	}

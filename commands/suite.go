@@ -117,7 +117,7 @@ func refuseIdleSuiteFlags(in *invocation, playback cassette.Playback) error {
 // claimJUnit checks the report's file before any test is run, and sets it apart from the workspace.
 func claimJUnit(in *invocation, suite *cassette.Suite, cassettes []string) error {
 	given := in.flags.String("junit")
-	if given == "" {
+	if !in.flags.IsSet("junit") {
 		return nil
 	}
 	path := realPath(in.path(given))

@@ -1,4 +1,5 @@
 // Package inspect reads whole cassettes for people: to show one, to compare two, and to scan them.
+// Start with Read; Diff and Scan build on what it returns.
 package inspect
 
 import (
@@ -11,6 +12,7 @@ type Contents struct {
 	Note     string                 `json:"note"`
 	Command  []string               `json:"command"`
 	Ignore   []string               `json:"ignore"`
+	Partial  bool                   `json:"partial"`
 	Totals   Totals                 `json:"totals"`
 	Runs     []*cassette.Transcript `json:"runs"`
 	Requests []Exchange             `json:"requests"`
@@ -32,15 +34,20 @@ type Totals struct {
 
 // Read reads the cassette at path, which must be sound in every line.
 func Read(path string) (*Contents, error) {
-	tape, err := cassette.Load(path)
+	c, requests := &Contents{}, requestReader{options: map[int]map[string]string{}}
+	loaded, err := cassette.LoadWithTraffic(path, func(line cassette.Line) error {
+		if line.Kind == cassette.KindHTTP {
+			return requests.read(line, c)
+		}
+		return c.readMCP(line)
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Contents{Note: tape.Header.Note, Command: tape.Header.Command, Ignore: tape.Header.Ignore, Runs: tape.Transcripts()}
+	header := loaded.Header
+	c.Note, c.Command, c.Ignore, c.Partial, c.Runs = header.Note, header.Command, header.Ignore, header.Partial, loaded.Transcripts()
+	c.Totals.Requests, c.Totals.MCPMessages = len(c.Requests), len(c.MCP)
 	c.countRuns()
-	if err := c.readTraffic(path); err != nil {
-		return nil, err
-	}
 	return c, nil
 }
 

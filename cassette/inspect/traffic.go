@@ -25,22 +25,6 @@ type Exchange struct {
 	details []field // compared, but not shown
 }
 
-func (c *Contents) readTraffic(path string) error {
-	requests := requestReader{options: map[int]map[string]string{}}
-	_, err := cassette.Scan(path, func(line cassette.Line) error {
-		switch line.Kind {
-		case cassette.KindHTTP:
-			return requests.read(line, c)
-		case cassette.KindMCP:
-			return c.readMCP(line)
-		default:
-			return nil
-		}
-	})
-	c.Totals.Requests, c.Totals.MCPMessages = len(c.Requests), len(c.MCP)
-	return err
-}
-
 func (c *Contents) readMCP(line cassette.Line) error {
 	told, err := mcp.Summarize(line)
 	c.MCP = append(c.MCP, Exchange{

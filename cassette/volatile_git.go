@@ -6,36 +6,36 @@ import (
 	"sync"
 )
 
-// historyMasks take out of a command's output what git says of the repository.
+// gitMasks take out of a command's output what git says of the repository.
 // That changes with every commit, the one that lands the cassette first of all,
 // and tells nothing of the code: changes to files are compared by themselves.
-func historyMasks(command string) masks {
-	h := history()
-	if !h.question.MatchString(command) {
+func gitMasks(command string) masks {
+	h := compiledGitPatterns()
+	if !h.query.MatchString(command) {
 		return nil
 	}
 	for _, pipeline := range h.separator.Split(command, -1) {
-		if pipeline = strings.TrimSpace(pipeline); !h.bystander.MatchString(pipeline) {
-			return h.answers
+		if pipeline = strings.TrimSpace(pipeline); !h.gitOnly.MatchString(pipeline) {
+			return h.formats
 		}
 	}
 	return h.everything
 }
 
-type historyPatterns struct {
-	question, separator, bystander *regexp.Regexp
-	answers, everything            masks
+type gitPatterns struct {
+	query, separator, gitOnly *regexp.Regexp
+	formats, everything       masks
 }
 
-var history = sync.OnceValue(func() historyPatterns {
-	const question = `git (?:--no-pager |-[Cc] \S+ )*(?:status|diff|log|show|blame|branch|rev-parse|describe|remote|tag|shortlog)\b`
-	return historyPatterns{
-		question:  regexp.MustCompile(`\b` + question),
+var compiledGitPatterns = sync.OnceValue(func() gitPatterns {
+	const query = `git (?:--no-pager |-[Cc] \S+ )*(?:status|diff|log|show|blame|branch|rev-parse|describe|remote|tag|shortlog)\b`
+	return gitPatterns{
+		query:     regexp.MustCompile(`\b` + query),
 		separator: regexp.MustCompile(`&&|\|\||[;\n]`),
 		// A pipeline that runs none of the project's code.
-		bystander:  regexp.MustCompile(`^(?:(?:` + question + `|cd |echo\b)[^|(\x60]*(?:\| *(?:head|tail|cat|grep|wc|sort)\b[^|(\x60]*)*)?$`),
+		gitOnly:    regexp.MustCompile(`^(?:(?:` + query + `|cd |echo\b)[^|(\x60]*(?:\| *(?:head|tail|cat|grep|wc|sort)\b[^|(\x60]*)*)?$`),
 		everything: masksOf([][2]string{{`(?s).+`, ""}}),
-		answers: masksOf([][2]string{
+		formats: masksOf([][2]string{
 			// diff, and its --stat
 			{`^diff --git .*\n?(?:(?:index|new|old|deleted|similarity|rename|Binary) .*\n?)*(?:--- .*\n\+\+\+ .*\n?(?:[-+ @\\].*\n?)*)?`, ""},
 			{`^ (?:\S.* \| +(?:\d+ ?[-+]*|Bin .*)|\d+ files? changed.*)$\n?`, ""},

@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
@@ -33,15 +36,15 @@ func (l Line) Decode(entry any) error { return json.Unmarshal(l.Data, entry, cor
 // Scan visits the entries of the cassette at path and returns its header. It
 // fails, naming the file and the line, unless the whole file is sound.
 func Scan(path string, visit func(Line) error) (Header, error) {
-	file, err := openCassette(path)
-	if err != nil {
-		return Header{}, err
-	}
-	defer file.Close()
-
 	var header Header
+	err := scan(path, &header, visit)
+	return header, err
+}
+
+// scan fills in header before the first visit.
+func scan(path string, header *Header, visit func(Line) error) error {
 	finished := false
-	err = eachLine(file, func(line Line) error {
+	err := eachLine(path, func(line Line) error {
 		switch {
 		case bytes.HasPrefix(line.Data, []byte("<<<<<<<")):
 			return core.Errorf(core.BadCassette, "an unresolved merge conflict starts here").WithHint("take one side whole, or record it again")
@@ -54,11 +57,11 @@ func Scan(path string, visit func(Line) error) (Header, error) {
 			return line.Decode(&Entry{})
 		}
 		return visit(line)
-	}, path)
+	})
 	if err == nil && !finished {
 		err = core.Errorf(core.BadCassette, "%s is cut short: its closing line is missing", path).WithHint(restoreHint)
 	}
-	return header, err
+	return err
 }
 
 // ReadHeader returns the header of the cassette at path, and does not check the rest.
@@ -84,23 +87,31 @@ func openCassette(path string) (*os.File, error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, core.Errorf(core.BadCassette, "%s is not a cassette: it is not a regular file", path)
+		return nil, core.Errorf(core.BadCassette, "%s is not a cassette: it is not a regular file", path).WithHint("name one file; save what a pipe gives to a file first")
 	case info.Size() > maxCassetteBytes:
-		return nil, core.Errorf(core.TooLarge, "%s is larger than a cassette may be (%d GiB)", path, maxCassetteBytes>>30)
+		return nil, core.Errorf(core.TooLarge, "%s is larger than a cassette may be (%d GiB)", path, maxCassetteBytes>>30).WithHint("record it in several parts")
 	}
 	return os.Open(path)
 }
 
-func eachLine(r io.Reader, visit func(Line) error, path string) error {
+// eachLine visits the lines that are not blank, sound or not.
+func eachLine(path string, visit func(Line) error) error {
+	file, err := openCassette(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
 	var start, next int64
-	lines := bufio.NewScanner(r)
+	lines := bufio.NewScanner(file)
 	lines.Buffer(make([]byte, 16<<10), maxLineBytes)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		advance, token, err := bufio.ScanLines(data, atEOF)
 		start, next = next, next+int64(advance)
 		return advance, token, err
 	})
-	for number := 1; lines.Scan(); number++ {
+	number := 1
+	for ; lines.Scan(); number++ {
 		data := bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF"))
 		if len(bytes.TrimSpace(data)) == 0 {
 			continue
@@ -112,7 +123,7 @@ func eachLine(r io.Reader, visit func(Line) error, path string) error {
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return core.Errorf(core.TooLarge, "%s has a line of more than %d MiB", path, maxLineBytes>>20)
+		return core.Errorf(core.TooLarge, "%s:%d: the line is longer than %d MiB", path, number, maxLineBytes>>20).WithHint(restoreHint)
 	}
 	return lines.Err()
 }
@@ -120,6 +131,10 @@ func eachLine(r io.Reader, visit func(Line) error, path string) error {
 func lineError(path string, line Line, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the line is cut short")
+	} else if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
+		err = fmt.Errorf("the value of %s is of the wrong type", strings.TrimPrefix(string(wrong.JSONPointer), "/"))
+	} else if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = fmt.Errorf("the line is not JSON at byte %d: %w", wrong.ByteOffset+1, wrong.Err)
 	}
 	code, hint := core.BadCassette, restoreHint
 	if coded, ok := errors.AsType[*core.Error](err); ok && coded.ExitStatus() == core.ExitUsage {
@@ -129,8 +144,12 @@ func lineError(path string, line Line, err error) error {
 }
 
 func (h *Header) decode(line Line) error {
+	if bytes.HasPrefix(line.Data, []byte("version https://git-lfs")) {
+		return core.Errorf(core.BadCassette, "this is a Git LFS pointer, not the cassette").WithHint("fetch it with `git lfs pull`")
+	}
 	if line.Kind != KindHeader {
-		return core.Errorf(core.BadCassette, `this is not a cassette, which is UTF-8 text that starts with {"kind":"cassette"`)
+		return core.Errorf(core.BadCassette, `this is not a cassette, which is UTF-8 text that starts with {"kind":"cassette"`).
+			WithHint("check the path; a cassette has one JSON object on each line")
 	}
 	// A newer header may have another shape, so its number is read first.
 	if format := gjson.GetBytes(line.Data, "format").Int(); format > Format {
@@ -142,6 +161,12 @@ func (h *Header) decode(line Line) error {
 	if h.Format < 1 {
 		return errors.New("the header names no format")
 	}
-	_, err := compileMasks(h.Ignore)
-	return err
+	// Other unknown keys may be a later version's. These two are the ones that people type.
+	typed := []string{"ignore", "note"}
+	for _, key := range gjson.GetBytes(line.Data, "@keys").Array() {
+		if meant := core.Suggest(key.Str, typed); meant != "" && meant != key.Str {
+			return core.Errorf(core.BadCassette, "the header has no key %q", key.Str).WithHint("did you mean %q?", meant)
+		}
+	}
+	return CheckIgnore(h.Ignore)
 }

@@ -13,16 +13,16 @@ import (
 	"dshkit/core/change"
 )
 
-// stage is a private copy of the workspace, set back to where a recorded run began.
-type stage struct {
+// workCopy is a private copy of the workspace, set back to where a recorded run began.
+type workCopy struct {
 	task    agent.Task      // works in the copy
 	drifted []string        // touched files that are now neither as the run found them nor as it left them
 	leftOut map[string]bool // names of the cassettes, output files and caches that were not copied
 	scratch string
 }
 
-func newStage(ctx context.Context, task agent.Task, cassette *Cassette, live Live) (_ *stage, err error) {
-	s := &stage{leftOut: map[string]bool{}}
+func newWorkCopy(ctx context.Context, task agent.Task, cassette *Cassette, live Live) (_ *workCopy, err error) {
+	s := &workCopy{leftOut: map[string]bool{}}
 	if s.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
 		return nil, err
 	}
@@ -87,8 +87,8 @@ func (c *Cassette) outputs(root string) []string {
 
 // removeRemade removes the files that live calls will make again and whose
 // content the cassette leaves out, such as an ignored log.
-func (s *stage) removeRemade(run *Run, live Live) error {
-	root, err := os.OpenRoot(s.task.Dir)
+func (c *workCopy) removeRemade(run *Run, live Live) error {
+	root, err := os.OpenRoot(c.task.Dir)
 	if err != nil {
 		return err
 	}
@@ -107,14 +107,14 @@ func (s *stage) removeRemade(run *Run, live Live) error {
 }
 
 // rewind gives each file its version from before, and lists those that had neither that nor the one after.
-func (s *stage) rewind(ctx context.Context, files netEdits) (drifted []string, err error) {
-	places := PlacesOf(s.task)
+func (c *workCopy) rewind(ctx context.Context, files netEdits) (drifted []string, err error) {
+	places := PlacesOf(c.task)
 	var edits []change.Edit
 	for _, recorded := range files.touched() {
 		if recorded.Omitted != "" {
 			continue
 		}
-		now, err := change.Read(s.task.Dir, recorded.Path)
+		now, err := change.Read(c.task.Dir, recorded.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -126,17 +126,17 @@ func (s *stage) rewind(ctx context.Context, files netEdits) (drifted []string, e
 			edits = append(edits, change.Edit{Path: recorded.Path, Before: now, After: start})
 		}
 	}
-	if err := s.task.Changes.Apply(ctx, edits); err != nil {
+	if err := c.task.Changes.Apply(ctx, edits); err != nil {
 		return nil, err
 	}
-	_, err = s.task.Changes.Step(ctx) // lest the rewind count as the first call's
+	_, err = c.task.Changes.Step(ctx) // lest the rewind count as the first call's
 	return drifted, err
 }
 
-func (s *stage) remove() error {
-	if s.task.Changes != nil {
-		_ = s.task.Changes.Close() // its store goes with the folder
-		_ = s.task.Copy.Remove()
+func (c *workCopy) remove() error {
+	if c.task.Changes != nil {
+		_ = c.task.Changes.Close() // its store goes with the folder
+		_ = c.task.Copy.Remove()
 	}
-	return change.RemoveCopy(s.scratch)
+	return change.RemoveCopy(c.scratch)
 }

@@ -7,55 +7,58 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/core/redact"
 )
 
 const privateResult = "[not recorded: it shows an ignored file, or one outside the workspace]"
 
-func (t *take) save(path string, header Header) error {
-	return Save(path, header, redact.Join(t.redactors...), func(w *Writer) error { return t.write(w, path) })
+func (r *recorder) entries(path string) func(*Writer) error {
+	return func(w *Writer) error { return r.write(w, path) }
 }
 
 // write adds the run to the cassette at path.
-func (t *take) write(w *Writer, path string) error {
-	places := PlacesOf(t.task)
-	edits := slices.Clone(t.lastEdits)
-	for output := range t.outputs {
+func (r *recorder) write(w *Writer, path string) error {
+	places := PlacesOf(r.task)
+	edits := slices.Clone(r.lastEdits)
+	for output := range r.outputs {
 		edits = append(edits, output.Effect...)
 	}
 	effects := newEffectEncoder(places, w.redactor, edits)
 
-	errs := []error{w.Write(t.runEntry(places, path)), t.writeChecks(w, "", 0, places, effects)}
+	errs := []error{w.Write(r.runEntry(places, path)), r.writeChecks(w, "", 0, places, effects)}
 	steps, results := map[string]int{}, map[string]int{} // written of each lane, and of its current step
-	for _, lane := range t.inOrder() {
+	for _, lane := range r.inOrder() {
 		i, j := steps[lane], results[lane]
-		if i == 0 || j == len(t.lanes[lane][i-1].outputs) {
-			asked := t.lanes[lane][i].modelEntry(places)
+		if i == 0 || j == len(r.lanes[lane][i-1].outputs) {
+			asked := r.lanes[lane][i].modelEntry(places)
 			asked.Entry, asked.Step = Entry{KindModel, laneName(lane)}, i+1
-			errs, steps[lane], results[lane] = append(errs, w.Write(asked), t.writeChecks(w, lane, i+1, places, effects)), i+1, 0
+			errs, steps[lane], results[lane] = append(errs, w.Write(asked), r.writeChecks(w, lane, i+1, places, effects)), i+1, 0
 			continue
 		}
-		step := t.lanes[lane][i-1]
+		step := r.lanes[lane][i-1]
 		answered := toolEntryOf(step.reply.Message.Calls[j].Name, step.outputs[j], places)
 		answered.Entry, answered.Step = Entry{KindTool, laneName(lane)}, i
 		answered.Effect = effects.encode(step.outputs[j].Effect)
 		errs, results[lane] = append(errs, w.Write(answered)), j+1
 	}
-	end := endEntry{Entry: Entry{KindEnd, mainLane}, Error: t.ending, Effect: effects.encode(t.lastEdits)}
-	end.Compactions = withSummaries(t.compactions[t.task.Lane], places.Hide)
-	if t.ending != nil {
-		end.Error = t.ending.WithHint("%s", places.Hide(t.ending.Hint))
-		end.Error.Message = places.Hide(t.ending.Message)
-	}
-	for _, denial := range t.lastDenied {
-		end.Denied = append(end.Denied, agent.Denial{Tool: denial.Tool, Reason: places.Hide(denial.Reason)})
-	}
-	return errors.Join(append(errs, w.Write(end))...)
+	return errors.Join(append(errs, w.Write(r.endEntry(places, effects)))...)
 }
 
-func (t *take) runEntry(places Places, cassette string) runEntry {
-	spec := t.task.Spec
-	workspace, _ := filepath.Rel(folderOf(cassette), t.task.Root) // empty across Windows drives, where -C must name it
+func (r *recorder) endEntry(places Places, effects *effectEncoder) endEntry {
+	end := endEntry{Entry: Entry{KindEnd, mainLane}, Effect: effects.encode(r.lastEdits)}
+	end.Compactions = withSummaries(r.compactions[r.task.Lane], places.Hide)
+	if r.ending != nil {
+		end.Error = r.ending.WithHint("%s", places.Hide(r.ending.Hint))
+		end.Error.Message, end.Signal = places.Hide(r.ending.Message), r.ending.Signal
+	}
+	for _, denial := range r.lastDenied {
+		end.Denied = append(end.Denied, agent.Denial{Tool: denial.Tool, Reason: places.Hide(denial.Reason)})
+	}
+	return end
+}
+
+func (r *recorder) runEntry(places Places, cassette string) runEntry {
+	spec := r.task.Spec
+	workspace, _ := filepath.Rel(folderOf(cassette), r.task.Root) // empty across Windows drives, where -C must name it
 	entry := runEntry{
 		Entry:     Entry{KindRun, mainLane},
 		Workspace: filepath.ToSlash(workspace),
@@ -64,27 +67,27 @@ func (t *take) runEntry(places Places, cassette string) runEntry {
 		Skills:    spec.Skills, Plan: spec.Plan, VisionModel: spec.VisionModel,
 		Model: spec.Model, Effort: spec.Effort, ContextWindow: spec.ContextWindow,
 		MaxSteps: spec.Limits.MaxSteps, TimeoutMs: spec.Limits.Timeout.Milliseconds(),
-		ReadOnly: t.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, Worktree: t.task.Worktree != nil, ByOrder: t.byOrder, Effects: t.effects,
-		NoNetwork: t.task.Grant.NoNetwork, Only: t.task.Grant.Tools, Deny: mapTexts(t.task.Grant.Deny, places.Hide),
+		ReadOnly: r.task.Grant.Permission == core.ReadOnly, Gated: spec.Gated, Worktree: r.task.Worktree != nil, ByOrder: r.byOrder, Effects: r.effects,
+		NoNetwork: r.task.Grant.NoNetwork, Only: r.task.Grant.Tools, Deny: mapTexts(r.task.Grant.Deny, places.Hide),
 	}
-	entry.Tools = mapSpecs(t.mcpTools, places.Hide)
+	entry.Tools = mapSpecs(r.mcpTools, places.Hide)
 	entry.Proof = places.hideProof(spec.Proof)
 	for _, attached := range spec.Attachments {
 		entry.Attachments = append(entry.Attachments, agent.Attachment{Name: attached.Name, Text: places.hideInFile(attached.Text), Image: attached.Image})
 	}
-	for _, output := range t.task.Outputs {
+	for _, output := range r.task.Outputs {
 		// Cassettes are known by their content, whatever they are renamed to.
-		if name, err := filepath.Rel(t.task.Root, output); err == nil && filepath.IsLocal(name) && output != cassette {
+		if name, err := filepath.Rel(r.task.Root, output); err == nil && filepath.IsLocal(name) && output != cassette {
 			entry.Outputs = append(entry.Outputs, filepath.ToSlash(name))
 		}
 	}
-	for _, said := range dialogue(t.task.History) {
-		entry.History = append(entry.History, utterance{Role: said.Role, Text: places.Hide(said.Text)})
+	for _, said := range dialogue(r.task.History) {
+		entry.History = append(entry.History, pastMessage{Role: said.Role, Text: places.Hide(said.Text)})
 	}
 	return entry
 }
 
-func (s *takenStep) modelEntry(places Places) modelEntry {
+func (s *madeStep) modelEntry(places Places) modelEntry {
 	message := s.reply.Message
 	entry := modelEntry{Reasoning: places.Hide(message.Reasoning), Text: places.Hide(message.Text), Cut: s.reply.Cut, Usage: s.reply.Usage}
 	entry.Compactions = withSummaries(s.compactions, places.Hide)

@@ -10,8 +10,8 @@ import (
 	"dshkit/core/llm"
 )
 
-// trial is the test of one cassette of a suite.
-type trial struct {
+// suiteCase is the test of one cassette of a suite.
+type suiteCase struct {
 	Suite
 	cassette *Cassette
 	outcome  *Outcome
@@ -19,14 +19,14 @@ type trial struct {
 }
 
 // play plays the cassette's runs in order, until one fails. Live tools have one copy of the workspace for them all.
-func (t *trial) play(ctx context.Context) error {
+func (t *suiteCase) play(ctx context.Context) error {
 	task, err := t.workspaceTask()
 	if err != nil {
 		return err
 	}
-	var copied *stage
+	var copied *workCopy
 	if len(t.Playback.Live.Tools) > 0 {
-		if copied, err = newStage(ctx, task, t.cassette, t.Playback.Live); err != nil {
+		if copied, err = newWorkCopy(ctx, task, t.cassette, t.Playback.Live); err != nil {
 			return err
 		}
 		defer copied.remove() //nolint:errcheck // a leftover in the temporary folder is no failure of the cassette
@@ -41,7 +41,7 @@ func (t *trial) play(ctx context.Context) error {
 	return nil
 }
 
-func (t *trial) playRun(ctx context.Context, i int, task agent.Task, copied *stage) error {
+func (t *suiteCase) playRun(ctx context.Context, i int, task agent.Task, copied *workCopy) error {
 	run, start := t.cassette.Runs[i], t.cassette.startOf(i)
 	p, task, err := newPlayer(run, t.cassette.Header, t.Playback, run.asked(task))
 	if err != nil {
@@ -78,14 +78,14 @@ func (t *trial) playRun(ctx context.Context, i int, task agent.Task, copied *sta
 	return new(t.inRun(i, *diverged)).AsError()
 }
 
-func (t *trial) inRun(i int, d Divergence) Divergence {
+func (t *suiteCase) inRun(i int, d Divergence) Divergence {
 	if len(t.cassette.Runs) > 1 {
 		d.Run = i + 1
 	}
 	return d
 }
 
-func (t *trial) account(p *player, result agent.Result) {
+func (t *suiteCase) account(p *player, result agent.Result) {
 	outcome := t.outcome
 	outcome.Steps += result.Steps
 	outcome.LiveCalls += p.liveCalls
@@ -102,7 +102,7 @@ func (t *trial) account(p *player, result agent.Result) {
 }
 
 // tell adds a run to the outcome's transcript, which keeps the first one's task.
-func (t *trial) tell(next *Transcript) {
+func (t *suiteCase) tell(next *Transcript) {
 	told := t.outcome.Transcript
 	if told == nil {
 		t.outcome.Transcript = next
@@ -112,7 +112,7 @@ func (t *trial) tell(next *Transcript) {
 }
 
 // workspaceTask is the caller's task, moved to the cassette's workspace.
-func (t *trial) workspaceTask() (task agent.Task, err error) {
+func (t *suiteCase) workspaceTask() (task agent.Task, err error) {
 	task = t.Task
 	if task.Root = t.Root; task.Root == "" {
 		if task.Root, err = t.cassette.Runs[0].workspace(t.cassette.Path); err != nil {
