@@ -172,7 +172,7 @@ func shardOf(tasks []*batch.Task, shard cassette.Shard) []*batch.Task {
 	}
 	own := map[*batch.Task]bool{}
 	for i, taken := range shard.Takes(sizes) {
-		for task := range groups[i] {
+		for _, task := range groups[i] {
 			own[task] = taken
 		}
 	}

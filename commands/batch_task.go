@@ -107,12 +107,8 @@ func (p *batchPlan) attempt(ctx context.Context, task *batch.Task) (jsontext.Val
 
 // outputsBeside leaves in sight what the task's needs have written.
 func (p *batchPlan) outputsBeside(task *batch.Task) (paths []string) {
-	if len(p.outputs) == 0 {
-		return nil
-	}
-	before := task.Before()
 	for path, owner := range p.outputs {
-		if owner == nil || owner.ID != task.ID && !before[owner] {
+		if owner == nil || owner.ID != task.ID && !task.Follows(owner) {
 			paths = append(paths, path)
 		}
 	}

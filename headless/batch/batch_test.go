@@ -41,6 +41,7 @@ func TestParseNamesTheLineOfAMistake(t *testing.T) {
 		first + "  hold: maybe":                      "f.yaml:4: hold must be true or false",
 		first + "  model: [x]":                       "f.yaml:4: model takes text",
 		first + "  model:":                           "f.yaml:4: model needs a value",
+		first + "  task: fix bug #12 now":            "f.yaml:4: YAML takes #12 for",
 		first + "  verify: !grep x":                  "f.yaml:4: YAML takes the !",
 		first + "  verify: ! grep x":                 "f.yaml:4: YAML takes the !",
 		first + "  task: x {{a.answer}}":             "f.yaml:4: b uses {{a.answer}}, but does not need a",
@@ -57,12 +58,30 @@ func TestParseNamesTheLineOfAMistake(t *testing.T) {
 }
 
 func TestParseKeepsValuesAsWritten(t *testing.T) {
-	tasks, err := parse("\ufeff- &a {id: 1, model: 1.10, hold: yes}\r\n- <<: *a\r\n  id: 010\r\n  hold: false\r\n  var: {名: '${{ x.y }}'}")
+	tasks, err := parse("\ufeff- &a {id: 1, model: 1.10, hold: yes}\r\n- <<: *a\r\n  id: 010\r\n  hold: false #off\r\n  var: {名: '${{ x.y }}'}")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([]Option{{"model", "1.10", 1}, {"var", "名=${{ x.y }}", 5}}, tasks[1].Options); diff != "" || tasks[1].ID != "010" {
 		t.Error(tasks[1].ID, diff)
+	}
+}
+
+func TestATaskFollowsAllThatItsNeedsNeed(t *testing.T) {
+	tasks, err := parse("- {id: c, needs: b, task: '{{a.answer}}'}\n- {id: b, needs: a}\n- {id: a}\n- {id: alone}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, task := range tasks {
+		for _, other := range tasks {
+			if task.Follows(other) {
+				got = append(got, task.ID+other.ID)
+			}
+		}
+	}
+	if diff := cmp.Diff([]string{"cb", "ca", "ba"}, got); diff != "" {
+		t.Error(diff)
 	}
 }
 

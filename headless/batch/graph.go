@@ -2,6 +2,7 @@ package batch
 
 import (
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 )
@@ -9,7 +10,8 @@ import (
 // link turns the names of needs into tasks, and refuses a batch that could not be finished.
 func link(tasks []*Task) error {
 	byID := map[string]*Task{}
-	for _, task := range tasks {
+	for i, task := range tasks {
+		task.index = i
 		if first := byID[task.ID]; first != nil {
 			return task.errorAt(task.Line, "the id %s is already that of the task on line %d", task.ID, first.Line).WithHint("give each task its own")
 		}
@@ -24,9 +26,8 @@ func link(tasks []*Task) error {
 			task.Needs = append(task.Needs, byID[need.Value])
 		}
 	}
-	acyclic := map[*Task]bool{}
 	for _, task := range tasks {
-		if err := refuseCycle(task, nil, acyclic); err != nil {
+		if err := task.traceNeeds(nil); err != nil {
 			return err
 		}
 		if err := task.checkPlaceholders(byID); err != nil {
@@ -36,55 +37,51 @@ func link(tasks []*Task) error {
 	return nil
 }
 
-func refuseCycle(task *Task, path []string, acyclic map[*Task]bool) error {
-	if acyclic[task] {
+// traceNeeds works out all that t needs, or finds a cycle. path leads from where the tracing began.
+func (t *Task) traceNeeds(path []*Task) error {
+	if t.before != nil {
 		return nil
 	}
-	if at := slices.Index(path, task.ID); at >= 0 {
-		return task.errorAt(task.needs[0].Line, "there is a cycle: %s needs %s", strings.Join(path[at:], " needs "), task.ID).
-			WithHint("remove one of those needs")
+	if at := slices.Index(path, t); at >= 0 {
+		var cycle strings.Builder
+		for _, task := range path[at:] {
+			cycle.WriteString(task.ID + " needs ")
+		}
+		return t.errorAt(t.needs[0].Line, "there is a cycle: %.1000s", cycle.String()+t.ID).WithHint("remove one of those needs")
 	}
-	path = append(path, task.ID)
-	for _, need := range task.Needs {
-		if err := refuseCycle(need, path, acyclic); err != nil {
+	path, before := append(path, t), new(big.Int)
+	for _, need := range t.Needs {
+		if err := need.traceNeeds(path); err != nil {
 			return err
 		}
+		before.SetBit(before.Or(before, need.before), need.index, 1)
 	}
-	acyclic[task] = true
+	t.before = before
 	return nil
 }
 
-// Before returns the tasks that t needs, directly or not.
-func (t *Task) Before() map[*Task]bool {
-	return reach(t.Needs, func(task *Task) []*Task { return task.Needs })
-}
+// Follows reports whether t needs other, directly or not.
+func (t *Task) Follows(other *Task) bool { return t.before.Bit(other.index) == 1 }
 
 // Groups parts tasks so that none needs one of another group. The groups are in the order of their first tasks.
-func Groups(tasks []*Task) []map[*Task]bool {
+func Groups(tasks []*Task) (groups [][]*Task) {
 	neighbours := map[*Task][]*Task{}
 	for _, task := range tasks {
 		for _, need := range task.Needs {
 			neighbours[task], neighbours[need] = append(neighbours[task], need), append(neighbours[need], task)
 		}
 	}
-	var groups []map[*Task]bool
 	placed := map[*Task]bool{}
-	for _, task := range tasks {
-		if !placed[task] {
-			group := reach([]*Task{task}, func(task *Task) []*Task { return neighbours[task] })
+	for _, first := range tasks {
+		var group []*Task
+		for queue := []*Task{first}; len(queue) > 0; queue = queue[1:] {
+			if task := queue[0]; !placed[task] {
+				placed[task], group, queue = true, append(group, task), append(queue, neighbours[task]...)
+			}
+		}
+		if group != nil {
 			groups = append(groups, group)
-			maps.Copy(placed, group)
 		}
 	}
 	return groups
-}
-
-func reach(from []*Task, next func(*Task) []*Task) map[*Task]bool {
-	reached := map[*Task]bool{}
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
-		if task := queue[0]; !reached[task] {
-			reached[task], queue = true, append(queue, next(task)...)
-		}
-	}
-	return reached
 }

@@ -62,7 +62,7 @@ func (t *Task) checkPlaceholder(line int, parts []string, source *Task) error {
 	case source == nil || len(parts) < 2 || parts[1] != "output" && (parts[1] != "answer" || len(parts) > 2):
 		return t.errorAt(line, "%s is not a known placeholder", written(parts)).
 			WithHint(`write {{ID.answer}}, {{ID.output}} or {{ID.output.FIELD}} with the id of a task, or \%s for that very text`, written(parts))
-	case !slices.Contains(t.Needs, source) && !t.Before()[source]:
+	case !t.Follows(source):
 		return t.errorAt(line, "%s uses %s, but does not need %s", t.ID, written(parts), source.ID).WithHint("add %s to its needs", source.ID)
 	case parts[1] == "output" && !slices.ContainsFunc(source.Options, func(o Option) bool { return o.Key == "schema" }):
 		return t.errorAt(line, "%s has no schema, and so no %s", source.ID, written(parts)).WithHint("give it one, or use {{%s.answer}}", source.ID)
