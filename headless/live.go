@@ -26,7 +26,7 @@ func LiveModel(task agent.Task) llm.Model {
 // meteredModel is the real model, with what applies only to requests that are really sent.
 func meteredModel(task agent.Task) llm.Model {
 	var model llm.Model = llm.NewClient(task.Grant.Endpoint)
-	model = withoutImages(model, task.Spec)
+	model = fittingImages(model, task.Spec)
 	if task.Budget != nil {
 		model = task.Budget.Meter(model, billing.Payer{Session: task.Session.ID, Project: task.Root})
 	}

@@ -51,38 +51,6 @@ func shownBy(call llm.ToolCall, output agent.Output) []llm.Message {
 // handleOf is the path by which read_image finds an image of the conversation.
 func handleOf(image *llm.Image) string { return "attachment:" + image.Digest()[:12] }
 
-// withoutImages puts a note in the place of each image, for a model that cannot see.
-func withoutImages(model llm.Model, spec agent.Spec) llm.Model {
-	if !isBlind(spec) {
-		return model
-	}
-	notes := map[*llm.Image]string{}
-	return llm.ModelFunc(func(ctx context.Context, request llm.Request) (llm.Reply, error) {
-		if slices.ContainsFunc(request.Messages, func(m llm.Message) bool { return m.Images != nil }) {
-			request.Messages = slices.Clone(request.Messages)
-		}
-		for i := range request.Messages {
-			if message := &request.Messages[i]; message.Images != nil {
-				for _, image := range message.Images {
-					if notes[image] == "" {
-						notes[image] = noteOn(image, spec)
-					}
-					message.Text += notes[image]
-				}
-				message.Images = nil
-			}
-		}
-		return model.Complete(ctx, request)
-	})
-}
-
-func noteOn(image *llm.Image, spec agent.Spec) string {
-	if !canLook(spec) {
-		return "\n[an image that you cannot see]"
-	}
-	return fmt.Sprintf("\n[an image: to see it, call %s with the file_path %s]", tools.ReadImage, handleOf(image))
-}
-
 // visionBox answers read_image in the vision model's words. That is part of the call, so a cassette holds it as a result.
 type visionBox struct {
 	agent.Layer
