@@ -177,7 +177,7 @@ func (m machineReport) writeText(out *stream) {
 	const indent = 15
 	for _, check := range m.Checks {
 		out.printf("%-4s %-9s ", paintVerdict(check.Status), check.ID)
-		writeWrapped(out, indent, indent, check.Message)
+		writeWrapped(out, indent, check.Message)
 		writeFix(out, indent, check.Fix)
 	}
 }

@@ -24,9 +24,9 @@ func (r doctorReport) writeText(out *stream) {
 		writeResult(out, result)
 	}
 	out.printf("%s", paintVerdict(r.Verdict))
-	writeWrapped(out, len(r.Verdict), 0, ": "+r.summary())
+	writeWrapped(out, len(r.Verdict), ": "+r.summary())
 	if fix, ok := r.onlySkipped(); ok {
-		writeWrapped(out, 0, 0, "No fault was found, but some checks could not be made: "+fix+".")
+		writeWrapped(out, 0, "No fault was found, but some checks could not be made: "+fix+".")
 	}
 }
 
@@ -97,7 +97,7 @@ func writeCheck(out *stream, check doctor.Check) {
 			label = paint("advice", color.Faint)
 		}
 		out.printf("  %-6s %-13s ", label, check.ID)
-		writeWrapped(out, findingIndent, findingIndent, placeOf(finding)+finding.Message)
+		writeWrapped(out, findingIndent, placeOf(finding)+finding.Message)
 		if i+1 == len(shown) || shown[i+1].Fix != finding.Fix {
 			writeFix(out, findingIndent, finding.Fix)
 		}
@@ -111,7 +111,7 @@ func writeFix(out *stream, indent int, fix string) {
 	const label = "fix: "
 	if fix != "" {
 		out.printf("%*s%s", indent, "", paint(label, color.FgCyan))
-		writeWrapped(out, indent+len(label), indent+len(label), fix)
+		writeWrapped(out, indent+len(label), fix)
 	}
 }
 
@@ -132,16 +132,7 @@ func paintVerdict(status doctor.Status) painted {
 	return paint(status, colors[status])
 }
 
-// writeWrapped ends a line that has reached column. Words stay whole, so that paths can be copied.
-func writeWrapped(out *stream, column, indent int, text string) {
-	width, space := out.width(), ""
-	for word := range strings.FieldsSeq(core.Printable(text)) {
-		if space != "" && column+1+core.Columns(word) > width {
-			out.printf("\n%*s", indent, "")
-			column, space = indent, ""
-		}
-		out.printf("%s%s", space, word)
-		column, space = column+len(space)+core.Columns(word), " "
-	}
-	out.printf("\n")
+// writeWrapped ends a line that has reached column indent.
+func writeWrapped(out *stream, indent int, text string) {
+	out.printf("%s\n", wrap(core.Printable(text), indent, out.width()))
 }
