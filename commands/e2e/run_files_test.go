@@ -66,7 +66,7 @@ func TestAMistakeInARunsFileIsNamed(t *testing.T) {
 		{"--mcp-config", "{\"mcpServers\": {\n\"db\": {\"args\": \"x\"}}}", `f:2: the value at "/mcpServers/db/args" has the wrong type`},
 		{"--mcp-config", "{\"mcpServers\": {\n\n\"db\": {\"envFile\": \"x\"}}}", `f:3: server "db": it needs either a command or a url`},
 		{"--schema", "{\n\"type\": \"object\",\n}", "f:3: this is not valid JSON"},
-		{"--schema", `{"x-note": 1, "items": {"requried": ["a"]}}`, `#/items has the unknown keyword "requried"; did you mean required?`},
+		{"--schema", `{"x-note": 1, "items": {"reqiured": ["a"]}}`, `#/items has the unknown keyword "reqiured"; did you mean required?`},
 		{"--attach", " \r\n", "cannot attach f, which is empty"},
 	} {
 		r.write("f", c.text)

@@ -32,6 +32,7 @@ func TestResumeAndReviseKeepTheCheck(t *testing.T) {
 	r := brokenRig(t, step(write("b.txt", "b\n")), done, done, done, done, done, done)
 	r.run(1, "task", "--hold", "--verify", checkFixed, "--verify-retries", "0")
 	r.beside(1, "review", "reject", "--revise", "--reason", "try harder").has("error.code", `"verify_failed"`)
+	r.run(3, "refused, for want of --hold", "--resume", "last", "--drop-guards")
 	r.equal("steps", r.run(1, "go on", "--hold", "--resume", "last", "--verify-retries", "1").Get("steps").Int(), int64(2))
 	r.beside(0, "review", "reject")
 	r.equal("a plan's check", r.run(0, "think", "--resume", "last", "--plan").Get("verify").Raw, "null")
