@@ -14,47 +14,47 @@ import (
 // An exchange is one line of a cassette: what a client sent, and all that came of it.
 type exchange struct {
 	cassette.Entry
-	Request   message `json:"request"`
-	During    []aside `json:"during,omitempty"`
-	Answer    message `json:"answer,omitzero"`
-	Cancelled bool    `json:"cancelled,omitzero"`
-	After     []aside `json:"after,omitempty"`
+	Request   message         `json:"request"`
+	During    []serverMessage `json:"during,omitempty"`
+	Answer    message         `json:"answer,omitzero"`
+	Cancelled bool            `json:"cancelled,omitzero"`
+	After     []serverMessage `json:"after,omitempty"`
 }
 
-// An aside is a notification or a request of the server's.
-type aside struct {
+// A serverMessage is a notification or a request of the server's.
+type serverMessage struct {
 	Notification message `json:"notification,omitzero"`
 	Request      message `json:"request,omitzero"`
 	Answer       message `json:"answer,omitzero"` // the client's
 	Cancelled    bool    `json:"cancelled,omitzero"`
 }
 
-// A depth says how far into a session a method belongs.
-type depth int
+// A stage says how far into a session a method belongs.
+type stage int
 
 const (
-	silent   depth = iota
-	greeting       // all that a throwaway probe sends; one answer serves every session
-	looking        // how often it is sent depends on timing and restarts
-	working        // each is recorded, and answered, once
+	noTraffic   stage = iota
+	handshaking       // all that a throwaway probe sends; one answer serves every session
+	listing           // how often it is sent depends on timing and restarts
+	calling           // each is recorded, and answered, once
 )
 
 // handshake returns its methods in the order in which they are stored.
 func handshake() []string { return []string{discover, initialize, initialized} }
 
-func depthOf(method string) depth {
+func stageOf(method string) stage {
 	switch {
 	case method == ping || slices.Contains(handshake(), method):
-		return greeting
+		return handshaking
 	case method == listen || method == "logging/setLevel" || strings.HasPrefix(method, "notifications/"),
 		slices.Contains([]string{"tools/list", "prompts/list", "resources/list", "resources/templates/list"}, method):
-		return looking
+		return listing
 	default:
-		return working
+		return calling
 	}
 }
 
-func (e *exchange) depth() depth { return depthOf(e.Request.method()) }
+func (e *exchange) stage() stage { return stageOf(e.Request.method()) }
 
 // subscription names a recorded listen request by its content, in place of its id.
 func (e *exchange) subscription() string {

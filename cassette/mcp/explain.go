@@ -15,17 +15,17 @@ import (
 )
 
 // explain tells a request that was made too often from one that differs, and from one that has no like.
-func (l *library) explain(lane string, live sought, spent *shelf, group []*shelf) cassette.Divergence {
-	miss := cassette.Divergence{Step: l.asked, Kind: cassette.OtherCall, Where: lane + ": " + live.redacted.title()}
+func (ix *index) explain(lane string, live liveMessage, usedUp *queue, group []*queue) cassette.Divergence {
+	miss := cassette.Divergence{Step: ix.asked, Kind: cassette.OtherCall, Where: lane + ": " + live.redacted.title()}
 	switch nearest := nearestOf(group, live.redacted); {
-	case spent != nil:
-		miss.Where += fmt.Sprintf(" (request %d of a kind that was recorded %d×, last on line %d)", spent.taken+1, len(spent.books), spent.books[len(spent.books)-1].line)
+	case usedUp != nil:
+		miss.Where += fmt.Sprintf(" (request %d of a kind that was recorded %d×, last on line %d)", usedUp.taken+1, len(usedUp.entries), usedUp.entries[len(usedUp.entries)-1].line)
 	case nearest != nil:
 		var where string
-		where, miss.Diff = l.difference(nearest.request, live)
-		line := nearest.books[min(nearest.taken, len(nearest.books)-1)].line
+		where, miss.Diff = ix.difference(nearest.request, live)
+		line := nearest.entries[min(nearest.taken, len(nearest.entries)-1)].line
 		miss.Where += fmt.Sprintf(" (the nearest entry, %s on line %d, differs in %s)", nearest.request.title(), line, where)
-	case slices.ContainsFunc(l.books, func(b *book) bool { return b.Lane == lane }):
+	case slices.ContainsFunc(ix.entries, func(entry *recorded) bool { return entry.Lane == lane }):
 		miss.Where += " (no request with this method was recorded)"
 	default:
 		miss.Where += " (no server of this name was recorded)"
@@ -33,37 +33,44 @@ func (l *library) explain(lane string, live sought, spent *shelf, group []*shelf
 	return miss
 }
 
-func (l *library) difference(recorded message, live sought) (where, diff string) {
-	where, diff, _ = l.matcher.Difference(decode(recorded), l.decodeLive(live.redacted))
+func (ix *index) difference(recorded message, live liveMessage) (where, diff string) {
+	where, diff, _ = ix.matcher.Difference(decode(recorded), ix.decodeLive(live.redacted))
 	return cmp.Or(where, "the type of a value"), diff
 }
 
-// nearestOf prefers the same subject, then a shelf with something left, then similar text.
-func nearestOf(group []*shelf, live message) (nearest *shelf) {
-	const compared = 300
-	best, subject := -1.0, live.subject()
-	for _, s := range group {
-		score := smetrics.Jaro(string(s.request[:min(len(s.request), compared)]), string(live[:min(len(live), compared)]))
-		if s.request.subject() == subject {
-			score += 4
+// nearestOf prefers the same subject, then a queue with something left, then similar text.
+func nearestOf(group []*queue, live message) *queue {
+	const mostCompared, comparedBytes = 100, 300 // comparing text is slow
+	var byRank [4][]*queue
+	subject := live.subject()
+	for _, q := range group {
+		rank := 0
+		if q.subject != subject {
+			rank += 2
 		}
-		if !s.isSpent() {
-			score += 2
+		if q.isUsedUp() {
+			rank++
 		}
-		if score > best {
-			nearest, best = s, score
+		byRank[rank] = append(byRank[rank], q)
+	}
+	similarity := func(q *queue) float64 {
+		return smetrics.Jaro(string(q.request[:min(len(q.request), comparedBytes)]), string(live[:min(len(live), comparedBytes)]))
+	}
+	for _, best := range byRank {
+		if best != nil {
+			return slices.MaxFunc(best[:min(len(best), mostCompared)], func(a, b *queue) int { return cmp.Compare(similarity(a), similarity(b)) })
 		}
 	}
-	return nearest
+	return nil
 }
 
 // decodeLive gives the matcher real folders, which it hides by itself.
-func (l *library) decodeLive(hidden message) any {
+func (ix *index) decodeLive(hidden message) any {
 	return decode(hidden.mapText(func(key, text string) string {
 		if key == "" {
 			return text
 		}
-		return l.places.Expand(text)
+		return ix.places.Expand(text)
 	}))
 }
 

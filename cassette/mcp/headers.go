@@ -19,25 +19,25 @@ const (
 // modernVersion is the protocol version that a request of the modern era names, or "".
 func (m message) modernVersion() string { return m.get("params", "_meta", versionKey).Str }
 
-// A mirror is an argument that a tool wants repeated in a header, for gateways to route by.
-type mirror struct {
+// A headerArgument is an argument that a tool wants repeated in a header, for gateways to route by.
+type headerArgument struct {
 	header string
 	path   []string
 }
 
-func mirrorsIn(schema gjson.Result, path []string) (found []mirror) {
+func headerArgumentsIn(schema gjson.Result, path []string) (found []headerArgument) {
 	for name, property := range schema.Get("properties").ForEach {
 		path := append(slices.Clip(path), name.Str)
 		if header := property.Get("x-mcp-header").Str; header != "" {
-			found = append(found, mirror{"Mcp-Param-" + header, path})
+			found = append(found, headerArgument{"Mcp-Param-" + header, path})
 		}
-		found = append(found, mirrorsIn(property, path)...)
+		found = append(found, headerArgumentsIn(property, path)...)
 	}
 	return found
 }
 
 // setModernHeaders copies from the body what the modern era wants in headers too.
-func setModernHeaders(header http.Header, m message, mirrors []mirror) {
+func setModernHeaders(header http.Header, m message, headerArguments []headerArgument) {
 	header.Set(versionHeader, m.modernVersion())
 	header.Set("Mcp-Method", m.method())
 	// The Go SDK compares a name as it stands, so only one that a header cannot carry is encoded.
@@ -47,12 +47,12 @@ func setModernHeaders(header http.Header, m message, mirrors []mirror) {
 	if m.method() != "tools/call" {
 		return
 	}
-	for _, mirror := range mirrors {
-		switch value := m.get(append([]string{"params", "arguments"}, mirror.path...)...); value.Type {
+	for _, headerArgument := range headerArguments {
+		switch value := m.get(append([]string{"params", "arguments"}, headerArgument.path...)...); value.Type {
 		case gjson.String, gjson.True, gjson.False:
-			header.Set(mirror.header, headerValue(value.String(), func(r rune) bool { return r < ' ' || r > '~' }))
+			header.Set(headerArgument.header, headerValue(value.String(), func(r rune) bool { return r < ' ' || r > '~' }))
 		case gjson.Number:
-			header.Set(mirror.header, strconv.FormatInt(value.Int(), 10))
+			header.Set(headerArgument.header, strconv.FormatInt(value.Int(), 10))
 		}
 	}
 }

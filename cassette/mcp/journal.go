@@ -29,7 +29,7 @@ type journal struct {
 	session  string
 	path     string
 	file     *os.File
-	turn     *flock.Flock // held to read or write the journal
+	lock     *flock.Flock // held to read or write the journal
 	presence *flock.Flock // shared by the sessions under way
 }
 
@@ -52,26 +52,29 @@ func openJournal(f Front, redactor *redact.Redactor, session, server string) (*j
 	if err := core.CheckOutput(f.Program.Path); err != nil {
 		return nil, err
 	}
+	if err := cassette.CheckReplaceable(f.Program.Path); err != nil {
+		return nil, err
+	}
 	path := filepath.Join(f.Program.Task.Grant.Home, "mcp", digest(f.Program.Path))
 	if err := os.MkdirAll(filepath.Dir(path), core.PrivateDir); err != nil {
 		return nil, err
 	}
 	j := &journal{
 		Front: f, redactor: redactor, session: session, path: path + ".jsonl",
-		turn: flock.New(path+".turn", flock.SetPermissions(core.PrivateFile)), presence: flock.New(path+".presence", flock.SetPermissions(core.PrivateFile)),
+		lock: flock.New(path+".turn", flock.SetPermissions(core.PrivateFile)), presence: flock.New(path+".presence", flock.SetPermissions(core.PrivateFile)),
 	}
-	if err := j.inTurn(func() error { return j.join(origin{os.Getppid(), digest(f.Name + "\x00" + server)}) }); err != nil {
+	if err := j.locked(func() error { return j.join(origin{os.Getppid(), digest(f.Name + "\x00" + server)}) }); err != nil {
 		j.close()
 		return nil, err
 	}
 	return j, nil
 }
 
-func (j *journal) inTurn(do func() error) error {
-	if err := j.turn.Lock(); err != nil {
+func (j *journal) locked(do func() error) error {
+	if err := j.lock.Lock(); err != nil {
 		return err
 	}
-	return errors.Join(do(), j.turn.Unlock())
+	return errors.Join(do(), j.lock.Unlock())
 }
 
 func (j *journal) join(own origin) (err error) {
@@ -100,17 +103,17 @@ func (j *journal) continues(own origin) bool {
 		return false
 	}
 	past, err := j.read()
-	return err == nil && !past.closed && past.origin.Server == own.Server && (past.origin.Client == own.Client || past.depth() <= greeting)
+	return err == nil && !past.closed && past.origin.Server == own.Server && (past.origin.Client == own.Client || past.stage() <= handshaking)
 }
 
 type history struct {
-	*ledger
+	*collector
 	origin origin
 	closed bool
 }
 
 func (j *journal) read() (history, error) {
-	past := history{ledger: newLedger(j.Program, j.redactor)}
+	past := history{collector: newCollector(j.Program, j.redactor)}
 	file, err := os.Open(j.path)
 	if err != nil {
 		return past, err
@@ -142,7 +145,7 @@ func (j *journal) write(line journalLine) error {
 }
 
 func (j *journal) add(n note) error {
-	return j.inTurn(func() error { return j.write(journalLine{Note: &n}) })
+	return j.locked(func() error { return j.write(journalLine{Note: &n}) })
 }
 
 func (j *journal) close() {
@@ -150,7 +153,7 @@ func (j *journal) close() {
 }
 
 func (j *journal) end(how ending) error {
-	return j.inTurn(func() error {
+	return j.locked(func() error {
 		last := j.alone()
 		if how == serverLost {
 			return j.write(journalLine{}) // the time for a restart counts from now
@@ -159,12 +162,12 @@ func (j *journal) end(how ending) error {
 		if err != nil {
 			return err
 		}
-		own := past.session(j.session).depth
+		own := past.session(j.session).stage
 		// A probe leaves the saving to the real session, whether that is to come, under way or over.
-		if own > silent && (own == past.depth() || own == looking && last && !past.closed) {
+		if own > noTraffic && (own == past.stage() || own == listing && last && !past.closed) {
 			err = j.save(past, how)
 		}
-		if past.closed = past.closed || own > greeting; past.closed && last {
+		if past.closed = past.closed || own > handshaking; past.closed && last {
 			return errors.Join(err, j.file.Close(), os.Remove(j.path))
 		}
 		return errors.Join(err, j.write(journalLine{Closed: past.closed}))
@@ -172,13 +175,13 @@ func (j *journal) end(how ending) error {
 }
 
 func (j *journal) save(past history, how ending) error {
-	old := depthOfFile(j.Program.Path)
+	old := stageOfFile(j.Program.Path)
 	switch {
-	case how == abandoned && old > greeting:
+	case how == abandoned && old > handshaking:
 		return core.Errorf(core.Transport, "the client left before %s had answered, so %s is as it was", j.Name, j.Program.Path).
 			WithHint("let the client wait for its calls, or cancel them")
-	case past.depth() < old:
-		if past.depth() == looking {
+	case past.stage() < old:
+		if past.stage() == listing {
 			j.Warn("%s was not called, so %s is as it was; delete it to record a session with no calls", j.Name, j.Program.Path)
 		}
 		return nil
@@ -188,23 +191,23 @@ func (j *journal) save(past history, how ending) error {
 	return cassette.Save(j.Program.Path, header, j.redactor, past.write)
 }
 
-// depthOfFile says how much would be lost with the file. Whatever is not understood counts as work.
-func depthOfFile(path string) (deepest depth) {
+// stageOfFile says how much would be lost with the file. Whatever is not understood counts as work.
+func stageOfFile(path string) (furthest stage) {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return silent
+		return noTraffic
 	}
 	_, err := cassette.Scan(path, func(line cassette.Line) error {
 		e, err := decodeExchange(line)
 		if err != nil {
 			return err
 		}
-		if deepest = max(deepest, e.depth()); deepest == working {
+		if furthest = max(furthest, e.stage()); furthest == calling {
 			return io.EOF // no need to read on
 		}
 		return nil
 	})
 	if err != nil {
-		return working
+		return calling
 	}
-	return deepest
+	return furthest
 }

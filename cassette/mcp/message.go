@@ -1,16 +1,13 @@
 // Package mcp stands between an MCP client and its server, to record what they
-// say or to say it again without the server. docs/mcp.md describes it.
+// say or to say it again without the server. Start at Front.Record, in which a relay
+// feeds a collector, and Front.Replay, in which a player asks an index. docs/mcp.md describes both.
 package mcp
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,8 +15,6 @@ import (
 
 	"dshkit/core"
 )
-
-const maxMessageBytes = 128 << 20
 
 // The methods that need more than relaying.
 const (
@@ -77,6 +72,9 @@ func messagesIn(line string) (found []message) {
 }
 
 func (m message) get(path ...string) gjson.Result {
+	if len(path) == 1 {
+		return gjson.Get(string(m), gjson.Escape(path[0]))
+	}
 	escaped := make([]string, len(path))
 	for i, name := range path {
 		escaped[i] = gjson.Escape(name)
@@ -151,8 +149,8 @@ func (m message) addressed(id string) message {
 	return message(opening) + m[1:]
 }
 
-// essence is what counts in something that a client sent: equal values give equal text.
-func (m message) essence() message {
+// canonical is what counts in something that a client sent: equal values give equal text.
+func (m message) canonical() message {
 	m = m.bare().without("params", "_meta").without("result", "_meta")
 	if m.method() == initialize {
 		m = m.without("params", "clientInfo").without("params", "capabilities")
@@ -174,47 +172,4 @@ func failure(code int, text string) message {
 func quoted(text string) string {
 	encoded, _ := json.Marshal(text, core.LenientJSON()) // any string can be encoded
 	return string(encoded)
-}
-
-// eachLine visits the lines of a stdio transport that are not blank.
-func eachLine(r io.Reader, visit func(string) error) error {
-	return eachLineUpTo(maxMessageBytes, r, visit)
-}
-
-func eachLineUpTo(limit int, r io.Reader, visit func(string) error) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 64<<10), limit)
-	searched := 0 // a long line comes in many reads
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
-			return 0, nil, nil
-		}
-		searched = 0
-		return bufio.ScanLines(data, atEOF)
-	})
-	for lines.Scan() {
-		if line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\uFEFF")); line != "" {
-			if err := visit(line); err != nil {
-				return err
-			}
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return core.Errorf(core.TooLarge, "an MCP message is larger than %d MiB", maxMessageBytes>>20).WithHint("send large content as a resource link")
-	}
-	return lines.Err()
-}
-
-// A lineWriter writes whole lines for many goroutines.
-type lineWriter struct {
-	mu sync.Mutex
-	to io.Writer
-}
-
-// send ignores failure: a peer that has gone is noticed by reading from it.
-func (w *lineWriter) send(line message) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	_, _ = io.WriteString(w.to, string(line)+"\n")
 }

@@ -48,20 +48,20 @@ func (m message) redacted(redactor *redact.Redactor) message {
 }
 
 var (
-	binaryMember   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`("(?:data|blob)":)("[A-Za-z0-9+/]+=*")`) })
-	shieldedMember = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{"binary":true,"base64":("[^"]*")\}`) })
+	binaryMember = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`("(?:data|blob)":)("[A-Za-z0-9+/]+=*")`) })
+	markedMember = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{"binary":true,"base64":("[^"]*")\}`) })
 )
 
-// shielded puts content that only resembles a secret under the key that the cassette's writer leaves alone.
-func (m message) shielded(redactor *redact.Redactor) message {
+// withBinaryMarked puts content that only resembles a secret under the key that the cassette's writer leaves alone.
+func (m message) withBinaryMarked(redactor *redact.Redactor) message {
 	if len(redactor.Find(string(m))) == 0 {
 		return m
 	}
 	return message(binaryMember().ReplaceAllString(string(m), `$1{"binary":true,"base64":$2}`))
 }
 
-func (m message) unshielded() message {
-	return message(shieldedMember().ReplaceAllString(string(m), "$1"))
+func (m message) withBinaryUnmarked() message {
+	return message(markedMember().ReplaceAllString(string(m), "$1"))
 }
 
 const fileScheme = "file://"
@@ -84,9 +84,9 @@ func (m message) hidden(places cassette.Places) message {
 	})
 }
 
-// restored undoes shielded and hidden.
+// restored undoes withBinaryMarked and hidden.
 func (m message) restored(places cassette.Places) message {
-	if m = m.unshielded(); !strings.Contains(string(m), "{{") {
+	if m = m.withBinaryUnmarked(); !strings.Contains(string(m), "{{") {
 		return m
 	}
 	return m.mapText(func(_, text string) string {

@@ -62,8 +62,8 @@ const (
 
 // How long a server may go on answering after its client's last message.
 const (
-	lastAnswers     = 30 * time.Second
-	lastProbeAnswer = 2 * time.Second // a server of the legacy era may never give one
+	answerGrace = 30 * time.Second
+	probeGrace  = 2 * time.Second // a server of the legacy era may never give one
 )
 
 // A relay passes lines both ways, and notes each before its receiver can act on it.
@@ -125,7 +125,7 @@ func (r *relay) run(ctx context.Context, in io.Reader, server link) (ending, err
 			return nil
 		})
 	}()
-	var patience <-chan time.Time // set once the client has hung up
+	var grace <-chan time.Time // set once the client has hung up
 	for {
 		select {
 		case <-r.changed:
@@ -134,8 +134,8 @@ func (r *relay) run(ctx context.Context, in io.Reader, server link) (ending, err
 				return abandoned, err
 			}
 			// The server's stdin stays open meanwhile: some drop their calls when it closes.
-			patience = time.After(r.patience())
-		case <-patience:
+			grace = time.After(r.grace())
+		case <-grace:
 			return r.leave(), nil
 		case <-ctx.Done():
 			if err := interruption(ctx); err != nil {
@@ -143,13 +143,13 @@ func (r *relay) run(ctx context.Context, in io.Reader, server link) (ending, err
 			}
 			return r.leave(), nil
 		case err := <-server.lost():
-			if patience != nil && r.awaited() == silent {
+			if grace != nil && r.awaited() == noTraffic {
 				return finished, nil
 			}
 			r.failPending(err)
 			return serverLost, err
 		}
-		if patience != nil && r.awaited() == silent {
+		if grace != nil && r.awaited() == noTraffic {
 			return finished, nil
 		}
 	}
@@ -164,36 +164,36 @@ func interruption(ctx context.Context) error {
 	return cause
 }
 
-func (r *relay) patience() time.Duration {
+func (r *relay) grace() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.pending {
 		if c.method != discover {
-			return lastAnswers
+			return answerGrace
 		}
 	}
-	return lastProbeAnswer
+	return probeGrace
 }
 
 func (r *relay) leave() ending {
-	if r.awaited() == working {
+	if r.awaited() == calling {
 		return abandoned
 	}
 	return finished
 }
 
-// awaited is the depth of the requests that have no answer yet.
-func (r *relay) awaited() (deepest depth) {
+// awaited is the stage of the requests that have no answer yet.
+func (r *relay) awaited() (furthest stage) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, c := range r.pending {
 		if c.answered {
-			deepest = max(deepest, greeting)
+			furthest = max(furthest, handshaking)
 		} else if c.method != listen {
-			deepest = max(deepest, depthOf(c.method))
+			furthest = max(furthest, stageOf(c.method))
 		}
 	}
-	return deepest
+	return furthest
 }
 
 // failPending gives an answer that a replay can repeat, where the client would see only a closed pipe.

@@ -16,7 +16,7 @@ import (
 // A player is one session of a replay.
 type player struct {
 	lane     string
-	judge    func(query) (verdict, error)
+	lookUp   func(query) (match, error)
 	redactor *redact.Redactor
 	client   lineWriter
 	warn     func(string, ...any)
@@ -35,17 +35,17 @@ type player struct {
 // Replay answers the client from the cassette until it hangs up.
 func (f Front) Replay(ctx context.Context) error {
 	p := &player{
-		lane: f.Name, judge: newHost(f.Host).judge, redactor: f.Program.Task.Redactor(), client: lineWriter{to: f.Out}, warn: f.Warn,
+		lane: f.Name, lookUp: newHost(f.Host).lookUp, redactor: f.Program.Task.Redactor(), client: lineWriter{to: f.Out}, warn: f.Warn,
 		calls: map[string]context.CancelFunc{}, asked: map[string]chan message{}, subscriptions: map[string]string{},
 	}
 	if f.Host != "" {
 		return p.serve(ctx, f)
 	}
-	library, err := f.load()
+	index, err := f.load()
 	if err != nil {
 		return err
 	}
-	p.judge = library.judge
+	p.lookUp = index.lookUp
 	if err := p.serve(ctx, f); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (f Front) Replay(ctx context.Context) error {
 	if !p.called { // a probe
 		return nil
 	}
-	unused := library.Findings().Misses
+	unused := index.Findings().Misses
 	for _, entry := range unused {
 		f.Warn("%v", &entry)
 	}
@@ -65,13 +65,13 @@ func (f Front) Replay(ctx context.Context) error {
 }
 
 // load reads the exchanges of this server alone.
-func (f Front) load() (*library, error) {
+func (f Front) load() (*index, error) {
 	header, err := cassette.ReadHeader(f.Program.Path)
 	if err != nil {
 		return nil, err
 	}
 	f.Program.Playback.Ignore = slices.Concat(header.Ignore, f.Program.Playback.Ignore)
-	library, err := newLibrary(f.Program)
+	index, err := newIndex(f.Program)
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +80,9 @@ func (f Front) load() (*library, error) {
 		if err := line.Decode(&entry); err != nil || entry.Lane != f.Name {
 			return err
 		}
-		return library.Read(line)
+		return index.Read(line)
 	})
-	return library, err
+	return index, err
 }
 
 func (p *player) serve(ctx context.Context, f Front) (err error) {
@@ -165,8 +165,8 @@ func (p *player) cancel(id string) {
 }
 
 // consult returns a miss as an error, and remembers it: the client may well swallow it.
-func (p *player) consult(m message, answers *aside) (verdict, error) {
-	v, err := p.judge(query{Lane: p.lane, Message: m, Redacted: m.redacted(p.redactor), Answers: answers})
+func (p *player) find(m message, answers *serverMessage) (match, error) {
+	v, err := p.lookUp(query{Lane: p.lane, Message: m, Redacted: m.redacted(p.redactor), Answers: answers})
 	told := err
 	if v.Miss != nil {
 		err, told = v.Miss.AsError(), fmt.Errorf("%w%s", v.Miss, strings.TrimRight("\n"+v.Miss.Diff, "\n"))
@@ -176,7 +176,7 @@ func (p *player) consult(m message, answers *aside) (verdict, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failure, p.called = cmp.Or(p.failure, err), p.called || answers == nil && depthOf(m.method()) == working
+	p.failure, p.called = cmp.Or(p.failure, err), p.called || answers == nil && stageOf(m.method()) == calling
 	return v, told
 }
 
@@ -184,7 +184,7 @@ func refusal(err error) message { return failure(internalError, "dshkit: "+err.E
 
 // take claims exchanges in the order of their arrival, which is what equal requests need.
 func (p *player) take(m message, answer func(message)) {
-	v, err := p.consult(m, nil)
+	v, err := p.find(m, nil)
 	if err != nil && m.isRequest() {
 		answer(refusal(err).addressed(m.id()))
 	}
@@ -196,7 +196,7 @@ func (p *player) take(m message, answer func(message)) {
 		p.subscriptions[v.Subscription] = m.id()
 	}
 	p.mu.Unlock()
-	if !slices.ContainsFunc(slices.Concat(v.Exchange.During, v.Exchange.After), func(a aside) bool { return a.Request != "" }) {
+	if !slices.ContainsFunc(slices.Concat(v.Exchange.During, v.Exchange.After), func(a serverMessage) bool { return a.Request != "" }) {
 		p.play(p.ctx, m, v.Exchange, answer)
 		return
 	}
@@ -212,17 +212,17 @@ func (p *player) take(m message, answer func(message)) {
 
 func (p *player) play(ctx context.Context, request message, e *exchange, answer func(message)) {
 	reply := e.Answer
-	if err := p.playAsides(ctx, request, e.During); err != nil {
+	if err := p.playServerMessages(ctx, request, e.During); err != nil {
 		reply = refusal(err)
 	}
 	if reply != "" && request.isRequest() && (ctx.Err() == nil || p.ctx.Err() != nil) {
 		answer(reply.addressed(request.id()))
 	}
-	_ = p.playAsides(p.ctx, request, e.After) // a miss is remembered, and there is no call left to fail
+	_ = p.playServerMessages(p.ctx, request, e.After) // a miss is remembered, and there is no call left to fail
 }
 
-func (p *player) playAsides(ctx context.Context, request message, asides []aside) error {
-	for _, a := range asides {
+func (p *player) playServerMessages(ctx context.Context, request message, messages []serverMessage) error {
+	for _, a := range messages {
 		if a.Request == "" {
 			p.notify(a.Notification, request)
 		} else if err := p.ask(ctx, a); err != nil {
@@ -252,7 +252,7 @@ func (p *player) notify(m, request message) {
 	p.client.send(m.addressed(""))
 }
 
-func (p *player) ask(ctx context.Context, a aside) error {
+func (p *player) ask(ctx context.Context, a serverMessage) error {
 	answered := make(chan message, 1)
 	p.mu.Lock()
 	p.lastID++
@@ -274,6 +274,6 @@ func (p *player) ask(ctx context.Context, a aside) error {
 	if len(answered) == 0 { // one that came with the hang-up still counts
 		return fmt.Errorf("%s was never answered", a.Request.method())
 	}
-	_, err := p.consult(<-answered, &a)
+	_, err := p.find(<-answered, &a)
 	return err
 }

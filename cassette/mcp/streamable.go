@@ -10,13 +10,14 @@ import (
 
 	"dshkit/cassette"
 	"dshkit/core"
+	"dshkit/core/sse"
 )
 
 const (
-	reconnectPause = 250 * time.Millisecond
-	streamPatience = time.Second // for the headers of a stream that may have nothing to say yet
-	farewellTime   = time.Second
-	maxFruitless   = 5 // attempts in a row to resume a stream, none of which brought an event
+	reconnectPause    = 250 * time.Millisecond
+	streamOpenTimeout = time.Second // for the headers of a stream that may have nothing to say yet
+	deleteTimeout     = time.Second
+	maxEmptyResumes   = 5 // attempts in a row to resume a stream, none of which brought an event
 )
 
 // A streamable turns lines into the requests of streamable HTTP, and their responses into lines.
@@ -31,11 +32,11 @@ type streamable struct {
 	mu               sync.Mutex
 	session, version string // of the legacy era
 	calls            map[string]context.CancelFunc
-	mirrors          map[string][]mirror // by tool
+	headerArguments  map[string][]headerArgument // by tool
 }
 
 func (r *Remote) connect(receive func(string)) (link, error) { //nolint:unparam // as Server requires
-	s := &streamable{Remote: r, receive: receive, gone: make(chan error, 1), calls: map[string]context.CancelFunc{}, mirrors: map[string][]mirror{}}
+	s := &streamable{Remote: r, receive: receive, gone: make(chan error, 1), calls: map[string]context.CancelFunc{}, headerArguments: map[string][]headerArgument{}}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	// A redirect would take the headers to a host that nobody named.
 	s.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -56,7 +57,7 @@ func (s *streamable) lose(ctx context.Context, err error) {
 
 func (s *streamable) close() {
 	s.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
+	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
 	if header := s.headerFor(""); header.Get(sessionHeader) != "" {
 		if response, err := s.do(ctx, http.MethodDelete, header, ""); err == nil {
@@ -96,10 +97,10 @@ func (s *streamable) sendMessage(m message) {
 	case m.method() == initialized:
 		s.post(s.ctx, m)
 		opened := make(chan struct{})
-		go s.standBy(sync.OnceFunc(func() { close(opened) }))
+		go s.listenToServer(sync.OnceFunc(func() { close(opened) }))
 		select {
 		case <-opened:
-		case <-time.After(streamPatience):
+		case <-time.After(streamOpenTimeout):
 		}
 	default:
 		s.post(s.ctx, m)
@@ -121,12 +122,12 @@ func (s *streamable) headerFor(m message) http.Header {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	header := s.header.Clone()
-	header.Set("Accept", "application/json, text/event-stream")
+	header.Set("Accept", "application/json, "+sse.ContentType)
 	if m != "" {
 		header.Set("Content-Type", "application/json")
 	}
 	if m.modernVersion() != "" {
-		setModernHeaders(header, m, s.mirrors[m.subject()])
+		setModernHeaders(header, m, s.headerArguments[m.subject()])
 		return header
 	}
 	for name, value := range map[string]string{sessionHeader: s.session, versionHeader: s.version} {
@@ -175,15 +176,17 @@ func (s *streamable) await(ctx context.Context, request message, response *http.
 		s.session = response.Header.Get(sessionHeader)
 		s.mu.Unlock()
 	}
-	in := &inflow{streamable: s, request: request}
-	in.read(response)
-	for fruitless := 0; !in.answered && in.lastEvent != "" && request.modernVersion() == "" && fruitless < maxFruitless; fruitless++ {
+	in := &responseReader{streamable: s, request: request}
+	if !in.read(ctx, response) {
+		return
+	}
+	for empty := 0; !in.answered && in.lastEvent != "" && request.modernVersion() == "" && empty < maxEmptyResumes; empty++ {
 		before := in.lastEvent
 		if !pause(ctx) || !in.resume(ctx, func() {}) {
 			break
 		}
 		if in.lastEvent != before {
-			fruitless = 0
+			empty = 0
 		}
 	}
 	if !in.answered && ctx.Err() == nil {
@@ -191,10 +194,10 @@ func (s *streamable) await(ctx context.Context, request message, response *http.
 	}
 }
 
-// standBy holds open the stream on which a server of the legacy era speaks unprompted, if it has one.
-func (s *streamable) standBy(opened func()) {
+// listenToServer holds open the stream on which a server of the legacy era speaks unprompted, if it has one.
+func (s *streamable) listenToServer(opened func()) {
 	defer opened()
-	in := &inflow{streamable: s}
+	in := &responseReader{streamable: s}
 	for in.resume(s.ctx, opened) {
 		pause(s.ctx)
 	}

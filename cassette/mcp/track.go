@@ -10,19 +10,19 @@ import (
 
 // Record returns the track to which the MCP servers of a program send their notes.
 func Record(program cassette.Program) (cassette.Recording, error) {
-	return &recording{ledger: newLedger(program, program.Task.Redactor())}, nil
+	return &recording{collector: newCollector(program, program.Task.Redactor())}, nil
 }
 
 type recording struct {
-	mu     sync.Mutex
-	ledger *ledger
+	mu        sync.Mutex
+	collector *collector
 }
 
 func (r *recording) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	cassette.ServeCall(w, request, func(n note) (struct{}, error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.ledger.add(n)
+		r.collector.add(n)
 		return struct{}{}, nil
 	})
 }
@@ -30,27 +30,27 @@ func (r *recording) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (r *recording) Recorded() (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.ledger.exchanges()), nil
+	return len(r.collector.exchanges()), nil
 }
 
 func (r *recording) WriteEntries(w *cassette.Writer) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.ledger.write(w)
+	return r.collector.write(w)
 }
 
 func (r *recording) Close() error { return nil }
 
 // Play returns the track that answers the MCP servers of a program.
 func Play(program cassette.Program) (cassette.Playing, error) {
-	l, err := newLibrary(program)
-	return playing{l}, err
+	ix, err := newIndex(program)
+	return playing{ix}, err
 }
 
-type playing struct{ *library }
+type playing struct{ *index }
 
 func (p playing) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	cassette.ServeCall(w, request, p.judge)
+	cassette.ServeCall(w, request, p.lookUp)
 }
 
 func (playing) Close() error { return nil }
@@ -69,7 +69,7 @@ func (h host) add(n note) error { return h.call(n, &struct{}{}) }
 // end has nothing to do, as the host has had every note.
 func (host) end(ending) error { return nil }
 
-func (h host) judge(q query) (v verdict, err error) {
+func (h host) lookUp(q query) (v match, err error) {
 	err = h.call(q, &v)
 	return v, err
 }

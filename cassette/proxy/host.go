@@ -1,6 +1,6 @@
 // Package proxy records and replays any program. It runs the program beside a
 // loopback server that stands in for the model, and that the dshkit commands
-// which the program starts join.
+// which the program starts join. Start at Record and Replay.
 package proxy
 
 import (
@@ -10,6 +10,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"io"
+	"io/fs"
 	"log"
 	"net"
 	"net/http"
@@ -30,8 +31,8 @@ const (
 	// MCPTrack is where `cassette mcp` joins.
 	MCPTrack = "mcp"
 
-	// lastRequests is how long those that are under way get once the program has ended.
-	lastRequests = 2 * time.Second
+	// shutdownGrace is how long the requests that are under way get once the program has ended.
+	shutdownGrace = 2 * time.Second
 )
 
 // host is the loopback server of one program.
@@ -53,24 +54,24 @@ func (h *host) run(ctx context.Context, command proc.Command) (proc.Exit, error)
 	server := &http.Server{Handler: h, ErrorLog: log.New(io.Discard, "", 0)}
 	go server.Serve(listener) //nolint:errcheck // it ends when the server is closed
 	defer func() {
-		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRequests)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 		defer cancel()
-		if server.Shutdown(patience) != nil {
+		if server.Shutdown(grace) != nil {
 			_ = server.Close()
 		}
-		h.underWay.Lock() // for good
+		h.underWay.Lock() // and never unlocked, so that no later request is served
 	}()
 
-	command.Env = h.pointed(command.Env, "http://"+listener.Addr().String()+h.secret)
+	command.Env = h.programVars(command.Env, "http://"+listener.Addr().String()+h.secret)
 	exit, err := proc.Run(ctx, command)
-	if errors.Is(err, exec.ErrNotFound) || errors.As(err, new(*exec.Error)) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.As(err, new(*exec.Error)) {
 		return exit, core.Errorf(core.NotFound, "cannot start the program: %w", err).WithHint("name it after --, as in: -- sh script.sh")
 	}
 	return exit, err
 }
 
-// pointed returns the program's environment, in which every way to the model leads to url.
-func (h *host) pointed(vars core.Vars, url string) core.Vars {
+// programVars returns the program's environment, in which every way to the model leads to url.
+func (h *host) programVars(vars core.Vars, url string) core.Vars {
 	vars = vars.With("DEEPSEEK_BASE_URL="+url, jointVariable+"="+url)
 	if h.joint.Replaying || vars.Get("DEEPSEEK_SEARCH_BASE_URL") == "" {
 		vars = vars.With("DEEPSEEK_SEARCH_BASE_URL=" + url + "/anthropic/v1")

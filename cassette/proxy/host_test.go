@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"dshkit/core"
 )
 
@@ -33,7 +35,7 @@ func TestOnlyRequestsWithTheSecretReachATrack(t *testing.T) {
 
 func TestAReplayedProgramHasNoKeyAndNoWayRound(t *testing.T) {
 	const url = "http://host.invalid/s3cret"
-	vars := (&host{joint: Joint{Replaying: true}}).pointed(core.Vars{"DEEPSEEK_API_KEY=real", "DEEPSEEK_SEARCH_BASE_URL=elsewhere", "no_proxy=.internal"}, url)
+	vars := (&host{joint: Joint{Replaying: true}}).programVars(core.Vars{"DEEPSEEK_API_KEY=real", "DEEPSEEK_SEARCH_BASE_URL=elsewhere", "no_proxy=.internal"}, url)
 	for name, want := range map[string]string{
 		"DEEPSEEK_API_KEY":         "dshkit-replay-needs-no-key",
 		"DEEPSEEK_BASE_URL":        url,
@@ -44,5 +46,14 @@ func TestAReplayedProgramHasNoKeyAndNoWayRound(t *testing.T) {
 		if got := vars.Get(name); got != want {
 			t.Errorf("%s = %q, want %q", name, got, want)
 		}
+	}
+}
+
+func TestAProgramOutsideTheCassetteHasNoWayIn(t *testing.T) {
+	joint := Joint{url: "http://host.invalid/s3cret", Upstream: "http://service.invalid"}
+	vars := joint.Outside((&host{}).programVars(core.Vars{"NO_PROXY=*"}, joint.url))
+	got := []string{vars.Get("DEEPSEEK_BASE_URL"), vars.Get("DEEPSEEK_SEARCH_BASE_URL"), vars.Get(jointVariable)}
+	if diff := cmp.Diff([]string{joint.Upstream, "", ""}, got); diff != "" {
+		t.Error(diff)
 	}
 }

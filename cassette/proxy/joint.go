@@ -69,7 +69,7 @@ func (j *Joint) Outside(vars core.Vars) core.Vars {
 	if suffix, ours := strings.CutPrefix(vars.Get(endpoint), j.url); ours {
 		vars = vars.With(endpoint + "=" + j.upstream(suffix))
 	}
-	return vars.Without(func(name string) bool { return name == jointVariable })
+	return vars.Without(func(name string) bool { return strings.HasPrefix(vars.Get(name), j.url) })
 }
 
 func (j *Joint) upstream(suffix string) string {

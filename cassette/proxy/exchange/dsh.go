@@ -14,20 +14,20 @@ const (
 	reminderClosing = "\n</system-reminder>"
 )
 
-// withoutAsides drops what dsh says in the user's name and no other run would repeat:
+// withoutDshNotices drops what dsh says in the user's name and no other run would repeat:
 // private instructions, and notices that come whenever a background job happens to end.
-func withoutAsides(messages []value) []value {
+func withoutDshNotices(messages []value) []value {
 	kept := messages[:0]
 	for _, message := range messages {
-		if role := message.Get("role").Text; role != "user" && role != "system" || !message.Get("content").IsSet() || trimAsides(message.At("content")) {
+		if role := message.Get("role").Text; role != "user" && role != "system" || !message.Get("content").IsSet() || trimDshNotices(message.At("content")) {
 			kept = append(kept, message)
 		}
 	}
 	return kept
 }
 
-// trimAsides takes a text or a list of blocks, and reports false if asides were all of it.
-func trimAsides(content *value) bool {
+// trimDshNotices takes a text or a list of blocks, and reports false if such notices were all of it.
+func trimDshNotices(content *value) bool {
 	if content.Kind == '"' {
 		whole := content.Text
 		if content.Text = sharedInstructions(whole); isJobNotice(whole) {
@@ -38,7 +38,7 @@ func trimAsides(content *value) bool {
 	blocks := content.Items
 	content.Items = blocks[:0]
 	for _, block := range blocks {
-		if block.Get("text").Kind != '"' || trimAsides(block.At("text")) {
+		if block.Get("text").Kind != '"' || trimDshNotices(block.At("text")) {
 			content.Items = append(content.Items, block)
 		}
 	}

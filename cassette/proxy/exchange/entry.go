@@ -1,5 +1,5 @@
 // Package exchange is the model track of another program's cassette: it relays
-// and records HTTP requests, and answers them again from the recording.
+// and records HTTP requests, and answers them again from the recording. Start at Record and Play.
 package exchange
 
 import (

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
+	"unique"
 
 	"dshkit/cassette"
 )
@@ -15,7 +17,7 @@ import (
 type index struct {
 	keyer
 	file    *os.File
-	takes   []*take
+	stubs   []*stub
 	members map[member]key // those that a later step may share
 	exact   queues
 	loose   queues
@@ -26,54 +28,26 @@ type member struct {
 	name string
 }
 
-// A take is what stays in memory of an entry.
-type take struct {
+// A stub is what stays in memory of an entry: enough to match a request, and where the rest is.
+type stub struct {
 	span
 	shape
-	step     int
-	after    *take
-	added    []history // after each message that it adds
-	kept     int32     // messages of after
-	failed   bool      // it answers as often as the program tries
-	optional bool      // it was broken off, so it may not come
-	wild     bool      // a marker or a placeholder in it can stand for other text
-	used     bool
+	step        int
+	after       *stub
+	added       []history // after each message that it adds
+	kept        int32     // messages of after
+	failed      bool      // it answers as often as the program tries
+	cut         bool      // it was broken off, so it may not come
+	hasWildcard bool      // a marker or a placeholder in it can stand for other text
+	used        bool
 }
 
 // A shape is what a request shares with its recording even when it was edited.
 type shape struct {
-	route  route
+	route  unique.Handle[route]
 	prompt digest
 	turns  int32
 	tools  bool
-}
-
-// A queue holds equal requests in recorded order.
-type queue struct {
-	takes       []*take
-	next, asked int32
-}
-
-type queues map[digest]*queue
-
-func (qs queues) add(id digest, t *take) {
-	if qs[id] == nil {
-		qs[id] = &queue{}
-	}
-	qs[id].takes = append(qs[id].takes, t)
-}
-
-// first returns the take whose turn it is, or nil.
-func (q *queue) first() *take {
-	if q == nil {
-		return nil
-	}
-	for ; int(q.next) < len(q.takes); q.next++ {
-		if t := q.takes[q.next]; !t.used || t.failed && int(q.next) == len(q.takes)-1 {
-			return t
-		}
-	}
-	return nil
 }
 
 func (ix *index) Read(line cassette.Line) error {
@@ -88,29 +62,29 @@ func (ix *index) Read(line cassette.Line) error {
 		return err
 	}
 	own := entry.own()
-	t := &take{span: span{line.Offset, len(line.Data)}, step: entry.Step, after: ix.find(entry.After), failed: entry.failed(), optional: entry.Cut}
-	h, found := t.after.history(entry.Keep)
+	s := &stub{span: span{line.Offset, len(line.Data)}, step: entry.Step, after: ix.find(entry.After), failed: entry.failed(), cut: entry.Cut}
+	h, found := s.after.history(entry.Keep)
 	if !found {
 		return fmt.Errorf("no step %d before this one has %d messages to keep", entry.After, entry.Keep)
 	}
-	t.kept = h.length
+	s.kept, s.added = h.length, make([]history, 0, len(own.messages))
 	for _, message := range own.messages {
 		h = ix.extend(h, message)
-		t.added = append(t.added, h)
+		s.added = append(s.added, h)
 	}
 	whole, err := ix.headOf(entry, own)
 	whole = whole.plus(h.key)
-	t.shape = shape{own.route, h.prompt, h.turns, own.hasTools() || entry.Same["tools"] != 0}
-	t.wild = ix.isWild(entry, line.Data)
-	ix.takes = append(ix.takes, t)
-	ix.exact.add(whole.exact, t)
-	ix.loose.add(whole.loose, t)
+	s.shape = shape{unique.Make(own.route), h.prompt, h.turns, own.hasTools() || entry.Same["tools"] != 0}
+	s.hasWildcard = ix.hasWildcard(entry, line.Data)
+	ix.stubs = append(ix.stubs, s)
+	ix.exact.add(whole.exact, s)
+	ix.loose.add(whole.loose, s)
 	return err
 }
 
 func (ix *index) check(entry Entry) error {
-	switch last := len(ix.takes) - 1; {
-	case entry.Step < 1 || last >= 0 && entry.Step <= ix.takes[last].step:
+	switch last := len(ix.stubs) - 1; {
+	case entry.Step < 1 || last >= 0 && entry.Step <= ix.stubs[last].step:
 		return fmt.Errorf("step %d is out of order", entry.Step)
 	case entry.Method == "" || entry.Path == "":
 		return errors.New("the request lacks its method or its path")
@@ -151,47 +125,57 @@ func (ix *index) headOf(entry Entry, own request) (sum key, err error) {
 	return sum, nil
 }
 
-func (ix *index) isWild(entry Entry, line []byte) bool {
-	wild := bytes.Contains(line, []byte("[REDACTED:")) || bytes.Contains(line, []byte("{{"))
+func (ix *index) hasWildcard(entry Entry, line []byte) bool {
+	found := bytes.Contains(line, []byte("[REDACTED:")) || bytes.Contains(line, []byte("{{"))
 	for _, step := range entry.Same {
-		wild = wild || ix.find(step) != nil && ix.find(step).wild
+		found = found || ix.find(step) != nil && ix.find(step).hasWildcard
 	}
-	return wild || entry.Keep > 0 && ix.find(entry.After).wild
+	return found || entry.Keep > 0 && ix.find(entry.After).hasWildcard
 }
 
-func (ix *index) find(step int) *take {
-	if i, found := slices.BinarySearchFunc(ix.takes, step, func(t *take, step int) int { return cmp.Compare(t.step, step) }); found {
-		return ix.takes[i]
+func (ix *index) find(step int) *stub {
+	if i, found := slices.BinarySearchFunc(ix.stubs, step, func(s *stub, step int) int { return cmp.Compare(s.step, step) }); found {
+		return ix.stubs[i]
 	}
 	return nil
 }
 
-// history returns the digest of the first n messages of t.
-func (t *take) history(n int) (history, bool) {
-	for ; t != nil && n > 0; t = t.after {
-		if own := n - int(t.kept); own > len(t.added) {
+// history returns the digest of the first n messages of s.
+func (s *stub) history(n int) (history, bool) {
+	for ; s != nil && n > 0; s = s.after {
+		if own := n - int(s.kept); own > len(s.added) {
 			break
 		} else if own > 0 {
-			return t.added[own-1], true
+			return s.added[own-1], true
 		}
 	}
 	return history{}, n == 0
 }
 
-func (ix *index) entry(t *take) (entry Entry, err error) {
-	data, err := t.read(ix.file)
+func (ix *index) entry(s *stub) (entry Entry, err error) {
+	data, err := s.read(ix.file)
 	if err == nil {
 		err = cassette.Line{Data: data}.Decode(&entry)
 	}
-	if err == nil && entry.Step != t.step {
+	if err == nil && entry.Step != s.step {
 		err = errors.New("the cassette changed during the replay")
 	}
 	return entry, err
 }
 
+// answer returns a model's reply, or else the entry. Most are replies, whose line is so read only once.
+func (ix *index) answer(s *stub) (reply value, other Entry, err error) {
+	data, err := s.read(ix.file)
+	if line := parsed(data); err == nil && line.Get("reply").IsSet() && line.Get("step").Text == strconv.Itoa(s.step) {
+		return line.Get("reply"), Entry{}, nil
+	}
+	other, err = ix.entry(s)
+	return value{}, other, err
+}
+
 // request puts a recorded request together again.
-func (ix *index) request(t *take) (request, error) {
-	entry, err := ix.entry(t)
+func (ix *index) request(s *stub) (request, error) {
+	entry, err := ix.entry(s)
 	if err != nil {
 		return request{}, err
 	}
@@ -203,13 +187,13 @@ func (ix *index) request(t *take) (request, error) {
 		}
 		req.options = req.options.With(source.own().options.Get(name))
 	}
-	req.messages = append(make([]value, t.kept), req.messages...)
-	for lacking := t.kept; lacking > 0; lacking = min(lacking, t.kept) {
-		t = t.after
-		if entry, err = ix.entry(t); err != nil {
+	req.messages = append(make([]value, s.kept), req.messages...)
+	for lacking := s.kept; lacking > 0; lacking = min(lacking, s.kept) {
+		s = s.after
+		if entry, err = ix.entry(s); err != nil {
 			return req, err
 		}
-		copy(req.messages[min(t.kept, lacking):lacking], entry.own().messages)
+		copy(req.messages[min(s.kept, lacking):lacking], entry.own().messages)
 	}
 	return req, nil
 }

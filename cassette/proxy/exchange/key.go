@@ -56,7 +56,7 @@ type history struct {
 type keyer struct{ matcher cassette.Matcher }
 
 func (k keyer) extend(h history, message value) history {
-	steady := k.steady(message)
+	steady := k.withoutVarying(message)
 	h.key = key{digestOf(h.exact, message), digestOf(h.loose, steady)}
 	h.length++
 	switch role := message.Get("role").Text; {
@@ -70,7 +70,7 @@ func (k keyer) extend(h history, message value) history {
 	return h
 }
 
-func (k keyer) part(v value) key { return key{digestOf(0, v), digestOf(0, k.steady(v))} }
+func (k keyer) part(v value) key { return key{digestOf(0, v), digestOf(0, k.withoutVarying(v))} }
 
 // head is the key of all but the messages.
 func (k keyer) head(req request) key {
@@ -114,8 +114,8 @@ func (req request) parts() []value {
 	}
 }
 
-// steady returns a copy of v without tool results and volatile text.
-func (k keyer) steady(v value) value {
+// withoutVarying returns a copy of v without tool results and volatile text.
+func (k keyer) withoutVarying(v value) value {
 	switch {
 	case v.Kind == '"':
 		v.Text = withoutVolatile(k.matcher.Steady(v.Text))
@@ -127,7 +127,7 @@ func (k keyer) steady(v value) value {
 		}
 		items := make([]value, len(v.Items))
 		for i, item := range v.Items {
-			items[i] = k.steady(item)
+			items[i] = k.withoutVarying(item)
 		}
 		v.Items = items
 	}

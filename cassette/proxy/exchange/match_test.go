@@ -188,7 +188,7 @@ func (r *rig) converse(path string, stream bool, result string) (steps int) {
 		if choices := reply.Get("choices").Items; choices != nil {
 			message, format = choices[0].Get("message"), `{"role":"tool","tool_call_id":%q,"content":%q}`
 		}
-		calls := spoken(llm.Assistant, message).Calls
+		calls := messageOf(llm.Assistant, message).Calls
 		if len(calls) == 0 {
 			return steps
 		}
@@ -231,7 +231,7 @@ func TestConversations(t *testing.T) {
 	}
 }
 
-func TestAsidesOfDsh(t *testing.T) {
+func TestNoticesOfDsh(t *testing.T) {
 	reminder := func(sections ...string) string {
 		return user(reminderOpening + "Intro.\n\nInstructions from: " + strings.Join(sections, "\n\nInstructions from: ") + reminderClosing)
 	}

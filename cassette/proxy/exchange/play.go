@@ -21,8 +21,9 @@ type player struct {
 	secrets func() *redact.Redactor
 	byOrder bool
 
-	mu       sync.Mutex // also guards the queues, and which takes are used
-	unused   int        // no take before this one is
+	mu       sync.Mutex    // also guards the queues, and which stubs are used
+	unused   int           // no stub before this one is
+	repeats  map[*stub]int // how often the last of equal requests was asked again
 	faults   []Fault
 	findings cassette.Findings
 }
@@ -42,8 +43,8 @@ func Play(program cassette.Program, faults []Fault) (cassette.Playing, error) {
 		return nil, err
 	}
 	return &player{
-		index:  index{keyer: keyer{matcher}, file: file, members: map[member]key{}, exact: queues{}, loose: queues{}},
-		places: places, secrets: secrets, byOrder: program.Playback.ByOrder, faults: slices.Clone(faults),
+		index:  index{keyer: keyer{matcher}, file: file, members: map[member]key{}},
+		places: places, secrets: secrets, byOrder: program.Playback.ByOrder, faults: slices.Clone(faults), repeats: map[*stub]int{},
 	}, nil
 }
 
@@ -56,20 +57,20 @@ func (p *player) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req := newRequest(r, body, p.places)
-	t, fault, missed := p.claim(req)
+	s, fault, missed := p.claim(req)
 	if missed != nil {
 		p.miss(w, missed)
 		return
 	}
-	entry, err := p.entry(t)
+	answer, err := p.respond(req, s, fault == "")
 	if err != nil {
 		p.miss(w, p.unanswerable(req.route, err))
 		return
 	}
-	switch answer := p.respond(req, entry, fault == ""); {
+	switch {
 	case fault != "":
 		fault.inflict(w, r, answer)
-	case entry.Cut:
+	case s.cut:
 		answer.breakOff(w, func() {})
 	default:
 		answer.send(w, len(answer.body))
@@ -77,46 +78,40 @@ func (p *player) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // claim finds the entry that answers req, and uses it up unless a fault comes first.
-func (p *player) claim(req request) (*take, FaultKind, *cassette.Divergence) {
+func (p *player) claim(req request) (*stub, FaultKind, *cassette.Divergence) {
 	exact := req.exactDigest()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var drift []cassette.Divergence
-	t := p.exact[exact].first()
-	if t == nil {
+	s := p.exact.first(exact)
+	if s == nil {
 		var missed *cassette.Divergence
-		if t, drift, missed = p.search(req); missed != nil {
+		if s, drift, missed = p.search(req); missed != nil {
 			return nil, "", missed
 		}
 	}
-	if i := slices.IndexFunc(p.faults, func(fault Fault) bool { return fault.Step == t.step }); i >= 0 {
+	if i := slices.IndexFunc(p.faults, func(fault Fault) bool { return fault.Step == s.step }); i >= 0 {
 		kind := p.faults[i].Kind
 		p.faults = slices.Delete(p.faults, i, i+1)
-		return t, kind, nil
+		return s, kind, nil
 	}
-	if !t.used {
-		t.used = true
+	if !s.used {
+		s.used = true
 		p.findings.Served++
 		p.findings.Drift = append(p.findings.Drift, drift...)
 	}
-	for p.unused < len(p.takes) && p.takes[p.unused].used {
+	for p.unused < len(p.stubs) && p.stubs[p.unused].used {
 		p.unused++
 	}
-	return t, "", nil
+	return s, "", nil
 }
 
-func (p *player) respond(req request, entry Entry, counts bool) response {
-	if entry.Reply == nil {
-		answer := response{status: entry.Status, streamed: entry.Cut}
-		if entry.Body != nil {
-			answer.contentType, answer.body = entry.Body.Type, []byte(expandEncoded(entry.Body.content(), p.places))
-		}
-		if answer.midway = len(answer.body); !entry.Cut {
-			answer.midway /= 2
-		}
-		return answer
+// respond makes the answer anew. One that a fault will spoil does not count as tokens saved.
+func (p *player) respond(req request, s *stub, counts bool) (response, error) {
+	reply, other, err := p.answer(s)
+	if !reply.IsSet() {
+		return p.plainResponse(other.Answer), err
 	}
-	reply := parsed(entry.Reply)
 	if usage := llm.UsageOf(req.protocol(), reply); usage != nil && counts {
 		p.mu.Lock()
 		p.findings.TokensSaved += usage.Total()
@@ -124,7 +119,18 @@ func (p *player) respond(req request, entry Entry, counts bool) response {
 		p.mu.Unlock()
 	}
 	expand(&reply, p.places)
-	return render(req, entry.Step, reply, entry.Cut)
+	return render(req, s.step, reply, s.cut), nil
+}
+
+func (p *player) plainResponse(answer Answer) response {
+	out := response{status: answer.Status, streamed: answer.Cut}
+	if answer.Body != nil {
+		out.contentType, out.body = answer.Body.Type, []byte(expandEncoded(answer.Body.content(), p.places))
+	}
+	if out.midway = len(out.body); !answer.Cut {
+		out.midway /= 2
+	}
+	return out
 }
 
 // miss answers with a 400, which no client retries.
@@ -146,13 +152,13 @@ func (p *player) Findings() cassette.Findings {
 	defer p.mu.Unlock()
 	findings := p.findings
 	findings.Misses = slices.Clone(findings.Misses)
-	unused := slices.DeleteFunc(slices.Clone(p.takes[p.unused:]), func(t *take) bool { return t.used || t.optional })
-	for i, t := range unused[:min(len(unused), maxReported)] {
-		what := "request " + t.route.String()
+	unused := slices.DeleteFunc(slices.Clone(p.stubs[p.unused:]), func(s *stub) bool { return s.used || s.cut })
+	for i, s := range unused[:min(len(unused), maxReported)] {
+		what := "request " + s.route.Value().String()
 		if more := len(unused) - maxReported; i == maxReported-1 && more > 0 {
 			what += fmt.Sprintf(" and %d more", more)
 		}
-		findings.Misses = append(findings.Misses, cassette.Divergence{Step: t.step, Kind: cassette.Unused, Where: what})
+		findings.Misses = append(findings.Misses, cassette.Divergence{Step: s.step, Kind: cassette.Unused, Where: what})
 	}
 	return findings
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -72,7 +73,12 @@ func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := readBody(r)
 	if err != nil {
 		if r.Context().Err() == nil {
-			rec.fail(core.Errorf(core.Usage, "the program's request %s cannot be read: %v", secrets.Text(routeOf(r).String()), err))
+			code := core.Usage
+			if errors.Is(err, errTooLarge) {
+				code = core.TooLarge
+			}
+			rec.fail(core.Errorf(code, "the program's request %s cannot be read: %v", secrets.Text(routeOf(r).String()), err).
+				WithHint("a request may have %d MiB, plain or as gzip, deflate or zstd", maxBodyBytes>>20))
 		}
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
@@ -82,6 +88,7 @@ func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	req.redact(secrets)
 	rec.keep(x, req, answer)
 	if broken {
+		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler) // the program must see the break that we saw
 	}
 }
@@ -117,6 +124,9 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 	through := &tee{to: w, before: heard}
 	if err == nil {
 		defer got.Body.Close()
+		if got.Header.Get("Content-Encoding") == "" && !sse.IsStream(got.Header.Get("Content-Type")) {
+			through.length = got.ContentLength
+		}
 		through.from, err = decompress(got.Header, got.Body)
 	}
 	heard()
@@ -128,13 +138,17 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 		return Answer{Cut: true}, false
 	}
 	copyHeader(w.Header(), got.Header)
+	if through.length > 0 {
+		w.Header().Set("Content-Length", strconv.FormatInt(through.length, 10))
+	}
 	w.WriteHeader(got.StatusCode)
 	if sse.IsStream(got.Header.Get("Content-Type")) {
 		_ = http.NewResponseController(w).Flush()
 	}
 	answer, err := rec.read(routeOf(r), got, through, secrets)
 	if err != nil {
-		rec.fail(core.Errorf(core.TooLarge, "the answer to %s cannot be recorded: %v", secrets.Text(routeOf(r).String()), err))
+		rec.fail(core.Errorf(core.TooLarge, "the answer to %s cannot be recorded: %v", secrets.Text(routeOf(r).String()), err).
+			WithHint("have the program ask for less, then record again"))
 	}
 	return answer, through.err != nil || err != nil
 }

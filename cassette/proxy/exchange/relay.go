@@ -80,15 +80,22 @@ type tee struct {
 	from   io.Reader
 	to     http.ResponseWriter
 	before func() // called ahead of each write
+	length int64  // what is still to come, if the server said so
 	err    error  // why the answer broke off
 }
 
 func (t *tee) Read(p []byte) (int, error) {
 	n, err := t.from.Read(p)
 	if n > 0 {
+		if int64(n) == t.length {
+			err = io.EOF // the program may leave now, which must not look like a break
+		}
 		t.before()
 		_, _ = t.to.Write(p[:n]) // a program that has left cancels the request
-		_ = http.NewResponseController(t.to).Flush()
+		// An answer of known length is not streamed, so it is flushed only when it is whole.
+		if t.length -= int64(n); t.length <= 0 {
+			_ = http.NewResponseController(t.to).Flush()
+		}
 	}
 	if err != io.EOF {
 		t.err = cmp.Or(t.err, err)

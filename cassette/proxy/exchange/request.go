@@ -95,7 +95,7 @@ func newRequest(r *http.Request, body []byte, places cassette.Places) request {
 	whole.Canonicalize()
 	hide(&whole, places)
 	if messages := whole.Get("messages"); messages.Kind == '[' {
-		whole, req.messages = whole.Without("messages"), withoutAsides(messages.Items)
+		whole, req.messages = whole.Without("messages"), withoutDshNotices(messages.Items)
 		renameCalls(req.messages, "call_")
 	}
 	req.options = whole

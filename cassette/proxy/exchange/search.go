@@ -3,6 +3,7 @@ package exchange
 import (
 	"cmp"
 	"fmt"
+	"unique"
 
 	"dshkit/cassette"
 )
@@ -11,30 +12,32 @@ import (
 const orderWindow = 256
 
 // search finds the entry for a request that equals none exactly, or says why there is none.
-func (p *player) search(req request) (*take, []cassette.Divergence, *cassette.Divergence) {
+func (p *player) search(req request) (*stub, []cassette.Divergence, *cassette.Divergence) {
 	plain, _ := p.whole(req)
 	req.redact(p.secrets())
 	redacted, h := p.whole(req)
-	live := shape{req.route, h.prompt, h.turns, req.hasTools()}
-	equals := cmp.Or(p.loose[plain.loose], p.loose[redacted.loose])
-	t := cmp.Or(p.exact[redacted.exact].first(), p.loose[plain.loose].first(), p.loose[redacted.loose].first())
-	if t == nil && !p.byOrder && len(p.findings.Misses) < maxReported {
-		t = p.fitting(req, live)
+	live := shape{unique.Make(req.route), h.prompt, h.turns, req.hasTools()}
+	s := cmp.Or(p.exact.first(redacted.exact), p.loose.first(plain.loose), p.loose.first(redacted.loose))
+	if s == nil && !p.byOrder && len(p.findings.Misses) < maxReported {
+		s = p.matchWildcards(req, live)
 	}
-	if t != nil {
-		return t, p.drift(t, req), nil
+	if s != nil {
+		return s, p.drift(s, req), nil
 	}
 
-	nearest := p.nearest(live)
+	nearest, equals := p.nearest(live), p.loose.of(plain.loose)
+	if len(equals) == 0 {
+		equals = p.loose.of(redacted.loose)
+	}
 	switch {
-	case p.byOrder && nearest != nil && nearest.route.protocol() == live.route.protocol() && nearest.route.method == live.route.method:
+	case p.byOrder && nearest != nil && nearest.route.Value().protocol() == req.protocol() && nearest.route.Value().method == req.method:
 		return nearest, p.driftByOrder(nearest, req), nil
-	case equals != nil:
-		equals.asked++
-		recorded := len(equals.takes)
+	case len(equals) > 0:
+		last := equals[len(equals)-1].stub
+		p.repeats[last]++
 		return nil, nil, &cassette.Divergence{
-			Step: equals.takes[recorded-1].step, Kind: cassette.OtherCall,
-			Where: fmt.Sprintf("%s: it was recorded %s, and asked %s", req.route, times(recorded), times(recorded+int(equals.asked))),
+			Step: last.step, Kind: cassette.OtherCall,
+			Where: fmt.Sprintf("%s: it was recorded %s, and asked %s", req.route, times(len(equals)), times(len(equals)+p.repeats[last])),
 		}
 	case nearest != nil:
 		differs := p.difference(nearest, req)
@@ -43,7 +46,7 @@ func (p *player) search(req request) (*take, []cassette.Divergence, *cassette.Di
 		}
 		return nil, nil, differs
 	default:
-		return nil, nil, &cassette.Divergence{Step: len(p.takes) + 1, Kind: cassette.OtherCall, Where: req.String() + ": no entry matches, and none is left unused"}
+		return nil, nil, &cassette.Divergence{Step: len(p.stubs) + 1, Kind: cassette.OtherCall, Where: req.String() + ": no entry matches, and none is left unused"}
 	}
 }
 
@@ -54,52 +57,52 @@ func times(n int) string {
 	return fmt.Sprintf("%d times", n)
 }
 
-// fitting finds an entry whose markers stand for secrets that are not known today, which no digest can.
-func (p *player) fitting(req request, live shape) *take {
-	for _, t := range p.takes[p.unused:] {
-		if t.wild && !t.used && t.turns == live.turns && t.tools == live.tools && p.difference(t, req) == nil {
-			return t
+// matchWildcards finds an entry whose markers stand for secrets that are not known today, which no digest can.
+func (p *player) matchWildcards(req request, live shape) *stub {
+	for _, s := range p.stubs[p.unused:] {
+		if s.hasWildcard && !s.used && s.turns == live.turns && s.tools == live.tools && p.difference(s, req) == nil {
+			return s
 		}
 	}
 	return nil
 }
 
 // nearest returns the first unused entry among those most like the request.
-func (p *player) nearest(live shape) (nearest *take) {
-	candidates, best := p.takes[p.unused:], -1
+func (p *player) nearest(live shape) (nearest *stub) {
+	candidates, best := p.stubs[p.unused:], -1
 	if p.byOrder || len(p.findings.Misses) >= maxReported {
 		candidates = candidates[:min(len(candidates), orderWindow)]
 	}
-	for _, t := range candidates {
+	for _, s := range candidates {
 		likeness := 0
-		for _, same := range [...]bool{t.route == live.route, t.tools == live.tools, t.turns == live.turns, t.prompt == live.prompt} {
+		for _, same := range [...]bool{s.route == live.route, s.tools == live.tools, s.turns == live.turns, s.prompt == live.prompt} {
 			if likeness *= 2; same {
 				likeness++
 			}
 		}
-		if !t.used && likeness > best {
-			nearest, best = t, likeness
+		if !s.used && likeness > best {
+			nearest, best = s, likeness
 		}
 	}
 	return nearest
 }
 
-// difference returns the first place that counts at which req is not what t recorded, or nil.
-func (p *player) difference(t *take, req request) *cassette.Divergence {
-	recorded, err := p.request(t)
+// difference returns the first place that counts at which req is not what s recorded, or nil.
+func (p *player) difference(s *stub, req request) *cassette.Divergence {
+	recorded, err := p.request(s)
 	if err != nil {
 		return p.unanswerable(req.route, err)
 	}
 	form := func(req request) value {
-		return p.steady(object(append(req.parts(), array(req.messages...).As("messages"))...))
+		return p.withoutVarying(object(append(req.parts(), array(req.messages...).As("messages"))...))
 	}
-	return p.compare(t, form(recorded), form(req))
+	return p.compare(s, form(recorded), form(req))
 }
 
-func (p *player) compare(t *take, recorded, live value) *cassette.Divergence {
+func (p *player) compare(s *stub, recorded, live value) *cassette.Divergence {
 	where, diff, differs := p.matcher.Difference(decoded(recorded, func(text string) string { return text }), decoded(live, p.places.Expand))
 	if !differs {
 		return nil
 	}
-	return &cassette.Divergence{Step: t.step, Kind: cassette.OtherRequest, Where: where, Diff: diff}
+	return &cassette.Divergence{Step: s.step, Kind: cassette.OtherRequest, Where: where, Diff: diff}
 }

@@ -45,7 +45,7 @@ func (s *Summarizer) Read(line cassette.Line) (Summary, error) {
 		if choices := reply.Get("choices").Items; len(choices) > 0 {
 			reply = choices[0].Get("message")
 		}
-		summary.Reply = spoken(llm.Assistant, reply)
+		summary.Reply = messageOf(llm.Assistant, reply)
 		if s.lengths == nil {
 			s.lengths = map[int]int{}
 		}
@@ -71,7 +71,7 @@ func (s *Summarizer) added(entry Entry, system value) (added []llm.Message) {
 		}
 		results := resultsIn(message)
 		added = append(added, results...)
-		if said := spoken(role, message); role != llm.Tool && (said.Text != "" || results == nil) {
+		if said := messageOf(role, message); role != llm.Tool && (said.Text != "" || results == nil) {
 			added = append(added, said)
 		}
 	}
@@ -89,8 +89,8 @@ func (b *Body) describe() string {
 	}
 }
 
-// spoken reads a message of either protocol, less its tool results.
-func spoken(role llm.Role, message value) llm.Message {
+// messageOf reads a message of either protocol, less its tool results.
+func messageOf(role llm.Role, message value) llm.Message {
 	said := llm.Message{Role: role, Text: textOf(message.Get("content")), Reasoning: cmp.Or(textOf(message.Get("reasoning_content")), textOf(message.Get("reasoning")))}
 	for _, call := range message.Get("tool_calls").Items {
 		function := call.Get("function")

@@ -227,3 +227,26 @@ func TestCassettesAsPeopleKeepThem(t *testing.T) {
 		r.has(fmt.Sprint(err), "cassette.jsonl:3: ")
 	}
 }
+
+func TestCallsThatComeWithoutIDsStayApart(t *testing.T) {
+	const call = `data: {"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"name":"read","arguments":"{\"n\":%d}"}}]}}]}` + "\n\n"
+	const end = `data: {"choices":[{"finish_reason":"stop","native_finish_reason":"STOP"}]}` + "\n\n"
+	r := scripted(t, llmtest.Turn{Body: fmt.Sprintf(call+"data: ping\n\n"+call+end+end, 1, 2)})
+	request := streaming(conversation(user("x")))
+	r.has(r.record(func() { r.post(chatPath, request) }), `"STOP"`)
+	r.passes(func() {
+		reply, err := llm.ReadReply(llm.Chat, strings.NewReader(r.post(chatPath, request).Body))
+		r.must(err)
+		r.equal(reply.Message.Calls, []llm.ToolCall{{Name: "read", Arguments: `{"n":1}`}, {Name: "read", Arguments: `{"n":2}`}})
+	})
+}
+
+func TestAnAnswerShorterThanItsLengthBreaksOffForTheProgramToo(t *testing.T) {
+	r := served(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "100")
+		fmt.Fprint(w, "half\n")
+	})
+	program := func() { r.equal(r.send(http.MethodGet, "/models", ""), got{Status: 200, Body: "half\n", Broken: true}) }
+	r.record(program)
+	r.passes(program)
+}

@@ -3,18 +3,18 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tmaxmax/go-sse"
 
 	"dshkit/core"
+	"dshkit/core/sse"
 )
 
-// An inflow is what the server sends for one request, or for none, over one response or several.
-type inflow struct {
+// A responseReader reads what the server sends for one request, or for none, over one response or several.
+type responseReader struct {
 	*streamable
 	request   message
 	lastEvent string
@@ -22,11 +22,11 @@ type inflow struct {
 }
 
 func isEventStream(response *http.Response) bool {
-	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
+	return sse.IsStream(response.Header.Get("Content-Type"))
 }
 
 // resume reads on from the last event, and reports whether the server had a stream to offer.
-func (in *inflow) resume(ctx context.Context, opened func()) bool {
+func (in *responseReader) resume(ctx context.Context, opened func()) bool {
 	header := in.headerFor("")
 	if in.lastEvent != "" {
 		header.Set("Last-Event-ID", in.lastEvent)
@@ -40,28 +40,40 @@ func (in *inflow) resume(ctx context.Context, opened func()) bool {
 		return false
 	}
 	opened()
-	in.read(response)
+	return in.read(ctx, response)
+}
+
+// read reports false if it has ended the session, over a message that is too large.
+func (in *responseReader) read(ctx context.Context, response *http.Response) bool {
+	if errors.Is(in.deliverAll(response), sse.ErrTooLarge) {
+		in.lose(ctx, messageTooLarge())
+		return false
+	}
 	return true
 }
 
-func (in *inflow) read(response *http.Response) {
+func (in *responseReader) deliverAll(response *http.Response) error {
 	if !isEventStream(response) {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes)) // a cut body holds no answer
-		in.deliver(string(body))
-		return
+		body, err := io.ReadAll(io.LimitReader(response.Body, maxMessageBytes+1))
+		if len(body) > maxMessageBytes {
+			return sse.ErrTooLarge
+		}
+		in.deliver(string(body)) // a cut body holds no answer
+		return err
 	}
-	for event, err := range sse.Read(response.Body, &sse.ReadConfig{MaxEventSize: maxMessageBytes}) {
+	for event, err := range sse.Read(response.Body, maxMessageBytes) {
 		if err != nil {
-			return
+			return err
 		}
 		in.lastEvent = cmp.Or(event.LastEventID, in.lastEvent)
 		if in.deliver(event.Data); in.answered {
-			return
+			break
 		}
 	}
+	return nil
 }
 
-func (in *inflow) deliver(data string) {
+func (in *responseReader) deliver(data string) {
 	for _, m := range messagesIn(data) {
 		if m.method() == "" && in.request != "" {
 			if m.id() != in.request.id() { // a refusal by the transport has no id, or one of its own
@@ -78,7 +90,7 @@ func (in *inflow) deliver(data string) {
 }
 
 // learn keeps what later requests need in their headers.
-func (in *inflow) learn(answer message) {
+func (in *responseReader) learn(answer message) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch in.request.method() {
@@ -86,7 +98,7 @@ func (in *inflow) learn(answer message) {
 		in.version = answer.get("result", "protocolVersion").Str
 	case "tools/list":
 		for _, tool := range answer.get("result", "tools").Array() {
-			in.mirrors[tool.Get("name").Str] = mirrorsIn(tool.Get("inputSchema"), nil)
+			in.headerArguments[tool.Get("name").Str] = headerArgumentsIn(tool.Get("inputSchema"), nil)
 		}
 	}
 }

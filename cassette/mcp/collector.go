@@ -18,8 +18,8 @@ type note struct {
 	Message    message `json:"message"`
 }
 
-// A ledger sorts the notes of any number of sessions into exchanges.
-type ledger struct {
+// A collector sorts the notes of any number of sessions into exchanges.
+type collector struct {
 	places   cassette.Places
 	redactor *redact.Redactor
 	sessions map[string]*session
@@ -30,61 +30,61 @@ type ledger struct {
 // A draft is an exchange that may still grow.
 type draft struct {
 	exchange
-	during, after []*aside
+	during, after []*serverMessage
 	token         string // for progress
 	began, ended  int
 }
 
 // A session is one client talking to one server.
 type session struct {
-	depth   depth
-	pending map[string]*draft // by the client's id
-	asked   map[string]*aside // by the server's id
-	latest  *draft            // what an unprompted message is taken to follow
-	early   []*aside          // sent before there was any such exchange
+	stage   stage
+	pending map[string]*draft         // by the client's id
+	asked   map[string]*serverMessage // by the server's id
+	latest  *draft                    // what an unprompted message is taken to follow
+	early   []*serverMessage          // sent before there was any such exchange
 }
 
-func newLedger(program cassette.Program, redactor *redact.Redactor) *ledger {
-	return &ledger{places: cassette.PlacesOf(program.Task), redactor: redactor, sessions: map[string]*session{}, lanes: map[string][]*draft{}}
+func newCollector(program cassette.Program, redactor *redact.Redactor) *collector {
+	return &collector{places: cassette.PlacesOf(program.Task), redactor: redactor, sessions: map[string]*session{}, lanes: map[string][]*draft{}}
 }
 
-func (l *ledger) session(name string) *session {
-	if l.sessions[name] == nil {
-		l.sessions[name] = &session{pending: map[string]*draft{}, asked: map[string]*aside{}}
+func (c *collector) session(name string) *session {
+	if c.sessions[name] == nil {
+		c.sessions[name] = &session{pending: map[string]*draft{}, asked: map[string]*serverMessage{}}
 	}
-	return l.sessions[name]
+	return c.sessions[name]
 }
 
-func (l *ledger) stored(m message) message {
-	return m.redacted(l.redactor).hidden(l.places).shielded(l.redactor)
+func (c *collector) stored(m message) message {
+	return m.redacted(c.redactor).hidden(c.places).withBinaryMarked(c.redactor)
 }
 
-func (l *ledger) add(n note) {
-	l.clock++
+func (c *collector) add(n note) {
+	c.clock++
 	if n.FromServer {
-		l.fromServer(l.session(n.Session), n.Message)
+		c.fromServer(c.session(n.Session), n.Message)
 	} else {
-		l.fromClient(l.session(n.Session), n.Lane, n.Message)
+		c.fromClient(c.session(n.Session), n.Lane, n.Message)
 	}
 }
 
-func (l *ledger) fromClient(s *session, lane string, m message) {
+func (c *collector) fromClient(s *session, lane string, m message) {
 	switch method := m.method(); method {
 	case "":
 		if asked := s.asked[m.id()]; asked != nil {
-			asked.Answer = l.stored(m.essence())
+			asked.Answer = c.stored(m.canonical())
 			delete(s.asked, m.id())
 		}
 	case cancelled:
 		if d := s.pending[m.cancelledID()]; d != nil {
-			d.Cancelled, d.ended = d.depth() == working, l.clock
+			d.Cancelled, d.ended = d.stage() == calling, c.clock
 			delete(s.pending, m.cancelledID())
 		}
 	case ping, progress: // a replay needs neither
 	default:
-		d := &draft{token: m.progressToken(), began: l.clock, ended: l.clock}
-		d.Entry, d.Request = cassette.Entry{Kind: cassette.KindMCP, Lane: lane}, l.stored(m.essence())
-		l.lanes[lane], s.depth = append(l.lanes[lane], d), max(s.depth, depthOf(method))
+		d := &draft{token: m.progressToken(), began: c.clock, ended: c.clock}
+		d.Entry, d.Request = cassette.Entry{Kind: cassette.KindMCP, Lane: lane}, c.stored(m.canonical())
+		c.lanes[lane], s.stage = append(c.lanes[lane], d), max(s.stage, stageOf(method))
 		if m.isRequest() {
 			s.pending[m.id()] = d
 		}
@@ -98,7 +98,7 @@ func (s *session) follow(d *draft) {
 	s.latest, d.after, s.early = d, append(d.after, s.early...), nil
 }
 
-func (l *ledger) fromServer(s *session, m message) {
+func (c *collector) fromServer(s *session, m message) {
 	switch m.method() {
 	case "":
 		d := s.pending[m.id()]
@@ -107,9 +107,9 @@ func (l *ledger) fromServer(s *session, m message) {
 		if d == nil || d.Request.method() == listen && m.get("result").Exists() {
 			return
 		}
-		d.Answer, d.ended = l.stored(m.bare()), l.clock
+		d.Answer, d.ended = c.stored(m.bare()), c.clock
 		// Lists race with what a server announces, and would make it move between recordings.
-		if d.depth() == working {
+		if d.stage() == calling {
 			s.follow(d)
 		}
 	case cancelled:
@@ -120,22 +120,22 @@ func (l *ledger) fromServer(s *session, m message) {
 	case progress:
 		for _, d := range s.pending {
 			if d.token != "" && d.token == m.handle("params", "progressToken") {
-				d.during = append(d.during, &aside{Notification: l.stored(m.bare().with("0", "params", "progressToken"))})
+				d.during = append(d.during, &serverMessage{Notification: c.stored(m.bare().with("0", "params", "progressToken"))})
 			}
 		}
 	default:
-		l.addAside(s, m)
+		c.addServerMessage(s, m)
 	}
 }
 
-func (l *ledger) addAside(s *session, m message) {
+func (c *collector) addServerMessage(s *session, m message) {
 	subscriber := s.pending[m.handle("params", "_meta", subscriptionKey)]
 	if subscriber != nil {
 		m = m.with(subscriber.subscription(), "params", "_meta", subscriptionKey)
 	}
-	a := &aside{Notification: l.stored(m.bare())}
+	a := &serverMessage{Notification: c.stored(m.bare())}
 	if m.isRequest() {
-		a = &aside{Request: a.Notification}
+		a = &serverMessage{Request: a.Notification}
 		s.asked[m.id()] = a
 	}
 	switch cause := s.likeliestCause(); {
@@ -154,7 +154,7 @@ func (l *ledger) addAside(s *session, m message) {
 // the newest is safe: a client that has sent it on replay has sent the others too.
 func (s *session) likeliestCause() (newest *draft) {
 	for _, d := range s.pending {
-		if d.depth() == working && (newest == nil || d.began > newest.began) {
+		if d.stage() == calling && (newest == nil || d.began > newest.began) {
 			newest = d
 		}
 	}
@@ -162,15 +162,15 @@ func (s *session) likeliestCause() (newest *draft) {
 }
 
 // exchanges returns what is worth keeping, in an order that timing affects as little as can be.
-func (l *ledger) exchanges() (kept []*exchange) {
-	for _, lane := range slices.Sorted(maps.Keys(l.lanes)) {
-		drafts := slices.DeleteFunc(slices.Clone(l.lanes[lane]), (*draft).isVain)
+func (c *collector) exchanges() (kept []*exchange) {
+	for _, lane := range slices.Sorted(maps.Keys(c.lanes)) {
+		drafts := slices.DeleteFunc(slices.Clone(c.lanes[lane]), (*draft).wasGivenUp)
 		for _, method := range handshake() {
-			if best := bestGreeting(drafts, method); best != nil {
+			if best := bestHandshake(drafts, method); best != nil {
 				kept = append(kept, best.finished())
 			}
 		}
-		drafts = slices.DeleteFunc(drafts, func(d *draft) bool { return d.depth() == greeting })
+		drafts = slices.DeleteFunc(drafts, func(d *draft) bool { return d.stage() == handshaking })
 		sortOverlapping(drafts)
 		for _, d := range withoutRepeats(drafts) {
 			kept = append(kept, d.finished())
@@ -179,14 +179,14 @@ func (l *ledger) exchanges() (kept []*exchange) {
 	return kept
 }
 
-// isVain reports whether a replay would only hang on d, which a client gave up on.
-func (d *draft) isVain() bool {
+// wasGivenUp reports whether a replay would only hang on d, which a client gave up on.
+func (d *draft) wasGivenUp() bool {
 	method := d.Request.method()
-	return d.Answer == "" && d.depth() != working && method != listen && !strings.HasPrefix(method, "notifications/")
+	return d.Answer == "" && d.stage() != calling && method != listen && !strings.HasPrefix(method, "notifications/")
 }
 
-// bestGreeting prefers one that succeeded, then one that led to more, then a later one.
-func bestGreeting(drafts []*draft, method string) (best *draft) {
+// bestHandshake prefers one that succeeded, then one that led to more, then a later one.
+func bestHandshake(drafts []*draft, method string) (best *draft) {
 	merit := func(d *draft) int {
 		if d.Answer.get("error").Exists() {
 			return -1
@@ -219,7 +219,7 @@ func sortOverlapping(drafts []*draft) {
 func withoutRepeats(drafts []*draft) []*draft {
 	lookups := map[message][]*draft{}
 	for _, d := range drafts {
-		if d.depth() == looking {
+		if d.stage() == listing {
 			lookups[d.Request] = append(lookups[d.Request], d)
 		}
 	}
@@ -243,15 +243,15 @@ func (d *draft) finished() *exchange {
 	return &e
 }
 
-func (l *ledger) depth() (deepest depth) {
-	for _, s := range l.sessions {
-		deepest = max(deepest, s.depth)
+func (c *collector) stage() (furthest stage) {
+	for _, s := range c.sessions {
+		furthest = max(furthest, s.stage)
 	}
-	return deepest
+	return furthest
 }
 
-func (l *ledger) write(w *cassette.Writer) error {
-	for _, e := range l.exchanges() {
+func (c *collector) write(w *cassette.Writer) error {
+	for _, e := range c.exchanges() {
 		if err := w.Write(e); err != nil {
 			return err
 		}
