@@ -31,8 +31,8 @@ func cassetteMCPCommand() *command {
 			&cli.StringFlag{Name: "record", Usage: "write the session to `FILE`"},
 			&cli.StringFlag{Name: "replay", Usage: "answer from `FILE`"},
 			&cli.StringFlag{Name: "url", Usage: "front the streamable HTTP server at `URL`, in place of SERVER"},
-			&cli.StringSliceFlag{Name: "header", Usage: "send the header `'NAME: VALUE'`, in which ${VAR} is a variable (repeatable)"},
-			&cli.StringSliceFlag{Name: "ignore", Usage: "overlook text that matches `REGEX` in requests (repeatable)"},
+			&cli.StringSliceFlag{Name: "header", Usage: "send the header `'NAME: VALUE'`, in which ${VAR} is a variable; can be repeated"},
+			ignoreFlag(),
 			&cli.BoolFlag{Name: "strict", Usage: "with --replay, fail if a recorded call is left unused"},
 		},
 		protocol: "MCP",
@@ -71,8 +71,7 @@ func checkFrontFlags(in *invocation) error {
 	case isSet("strict") && !isSet("replay"):
 		return in.command.usageError("--strict does nothing without --replay")
 	}
-	_, err := cassette.NewMatcher(cassette.Places{}, nil, in.flags.StringSlice("ignore"))
-	return err
+	return cassette.CheckIgnore(in.flags.StringSlice("ignore"))
 }
 
 func newFront(in *invocation) (front mcp.Front, replaying bool, err error) {
@@ -101,7 +100,7 @@ func newFront(in *invocation) (front mcp.Front, replaying bool, err error) {
 		if file != "" || len(ignore) > 0 {
 			in.warn("%s joins the cassette that it runs inside, so --record, --replay and --ignore do nothing here", front.Name)
 		}
-		front.Host = joint.URL("mcp")
+		front.Host = joint.URL(proxy.MCPTrack)
 		return front, joint.Replaying, nil
 	case file == "":
 		return front, false, in.command.usageError("give --record or --replay, or run the client inside `dshkit cassette record` or `replay`")

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,7 +24,8 @@ func cassetteRecordCommand() *command {
 		operands: "FILE -- CMD...",
 		summary:  "Run any program and record its model requests, MCP calls and dshkit runs",
 		description: `CMD runs with DEEPSEEK_BASE_URL set to a loopback recorder that relays to your endpoint.
-			The exit status is CMD's. If CMD fails, a cassette that is already there is kept.`,
+			The exit status is CMD's. If CMD fails, a cassette that is already there is kept,
+			and the unfinished recording goes beside it as NAME.partial.jsonl.`,
 		examples: []string{
 			`dshkit cassette record fix.jsonl -- dsh --profile headless "fix the failing test"`,
 			`dshkit cassette record nightly.jsonl -- sh nightly.sh`,
@@ -95,6 +97,14 @@ func recordProgram(in *invocation) (report, error) {
 		in.warn("%s was not written, because %s ended with status %d", recorded.Path, in.rest[0], *recorded.ExitCode)
 	case !in.quiet:
 		in.stderr.printf("%s %s, %s\n", paint("recorded:", color.Bold), recorded.Path, counted(recorded.Exchanges, "exchange"))
+	}
+	if recorded.Partial != nil {
+		if name, err := filepath.Rel(realPath(in.dir), *recorded.Partial); err == nil && filepath.IsLocal(name) {
+			recorded.Partial = &name
+		}
+		in.warn("the unfinished recording, %s, is in %s", counted(recorded.Exchanges, "exchange"), *recorded.Partial)
+	} else if recorded.PartialFailure != nil {
+		in.warn("%v", recorded.PartialFailure)
 	}
 	if recorded.ExitCode != nil {
 		in.exitStatus = *recorded.ExitCode

@@ -20,10 +20,13 @@ type Recorded struct {
 	Written   bool   `json:"written"`
 	Exchanges int    `json:"exchanges"` // model requests, MCP calls and runs
 	ExitCode  *int   `json:"exitCode"`
+
+	Partial        *string `json:"partial"` // where the exchanges are, if there are some and the cassette was not written
+	PartialFailure error   `json:"-"`       // why they could not be kept there
 }
 
 // Record runs command and writes its traffic to a cassette. If the program
-// fails, a cassette that is already there stays as it is.
+// fails, a cassette that is already there stays as it is, and what was paid for goes beside it.
 func Record(ctx context.Context, program cassette.Program, command proc.Command) (Recorded, error) {
 	recorded := Recorded{Path: program.Path}
 	places := cassette.PlacesOf(program.Task)
@@ -41,33 +44,45 @@ func Record(ctx context.Context, program cassette.Program, command proc.Command)
 	}
 	defer servers.Close()
 	runs := &runRecording{}
-	tracks := []cassette.Recording{runs, model, servers}
 
 	joint := Joint{Path: program.Path, Upstream: program.Task.Grant.Endpoint.BaseURL}
 	exit, err := (&host{joint: joint, model: model, mcp: servers, runs: runs}).run(ctx, command)
-	if err != nil {
-		return recorded, err
+	whole, err := recorded.judge(command.Args[0], exit, err, runs, model, servers)
+	secrets, entries := redact.Join(program.Task.Redactor(), model.Secrets()), func(w *cassette.Writer) error {
+		return errors.Join(runs.WriteEntries(w), model.WriteEntries(w), servers.WriteEntries(w))
 	}
-	recorded.ExitCode = &exit.Code
+	if whole {
+		err = cassette.Save(program.Path, program.Header, secrets, entries)
+		recorded.Written = err == nil
+	} else if recorded.Exchanges > 0 {
+		var partial string
+		if partial, recorded.PartialFailure = cassette.SavePartial(program.Path, program.Header, secrets, entries); recorded.PartialFailure == nil {
+			recorded.Partial = &partial
+		}
+	}
+	return recorded, err
+}
+
+// judge counts the exchanges, and says whether they are to become the cassette.
+// A program's own failure comes before what it did to the tracks.
+func (r *Recorded) judge(name string, exit proc.Exit, stopped error, tracks ...cassette.Recording) (whole bool, err error) {
 	for _, track := range tracks {
 		exchanges, spoiled := track.Recorded()
-		recorded.Exchanges, err = recorded.Exchanges+exchanges, errors.Join(err, spoiled)
+		r.Exchanges, err = r.Exchanges+exchanges, errors.Join(err, spoiled)
 	}
-	_, absent := os.Stat(program.Path)
+	if stopped != nil {
+		return false, stopped
+	}
+	r.ExitCode = &exit.Code
+	_, absent := os.Stat(r.Path)
 	switch {
-	case exit.Code != 0 && (absent == nil || exit.Signal != 0 || err != nil || recorded.Exchanges == 0):
-		return recorded, nil
-	case err != nil:
-		return recorded, err
-	case recorded.Exchanges == 0:
-		return recorded, core.Errorf(core.NotFound, "%s made no request, so there is nothing to record", command.Args[0]).
+	case exit.Code != 0:
+		return absent != nil && exit.Signal == 0 && err == nil && r.Exchanges > 0, nil
+	case err == nil && r.Exchanges == 0:
+		return false, core.Errorf(core.NotFound, "%s made no request, so there is nothing to record", name).
 			WithHint("it must take its endpoint from DEEPSEEK_BASE_URL")
 	}
-	err = cassette.Save(program.Path, program.Header, redact.Join(program.Task.Redactor(), model.Secrets()), func(w *cassette.Writer) error {
-		return errors.Join(runs.WriteEntries(w), model.WriteEntries(w), servers.WriteEntries(w))
-	})
-	recorded.Written = err == nil
-	return recorded, err
+	return err == nil, err
 }
 
 // Replayed is how a program kept to its cassette.

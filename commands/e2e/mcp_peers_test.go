@@ -180,6 +180,23 @@ func TestMCPOverLegacyHTTP(t *testing.T) {
 	talk("--replay", "hi [REDACTED:authorization]")
 }
 
+func TestMCPEndlessAnswerOverHTTPIsRefused(t *testing.T) {
+	for _, contentType := range []string{"application/json", "text/event-stream"} {
+		remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			block := strings.Repeat("data", 16<<10)
+			for err := error(nil); err == nil; {
+				_, err = io.WriteString(w, block)
+			}
+		}))
+		t.Cleanup(remote.Close)
+		r := newRig(t)
+		w := r.front("--record", "--url", remote.URL)
+		r.contains(w.echo("hi"), "larger than 128 MiB")
+		w.exits(2)
+	}
+}
+
 func (r *rig) everythingCommand() []string {
 	return []string{"--", filepath.Join(r.withPeer("everything"), ".bin", "mcp-server-everything"), "stdio"}
 }

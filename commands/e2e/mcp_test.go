@@ -140,7 +140,9 @@ func TestMCPErrorsNeverReachStdout(t *testing.T) {
 	r.write("conflict.jsonl", strings.Replace(firstFormat, "\n", "\n<<<<<<< ours\n", 1))
 	r.write("cut.jsonl", strings.TrimSuffix(firstFormat, "{\"kind\":\"eof\"}\n"))
 	r.write("newer.jsonl", strings.Replace(firstFormat, `"format":1`, `"format":99`, 1))
+	r.write("README.md", "my own text")
 	for args, want := range map[string]string{
+		"notes --record README.md -- true":              "exists and is not a cassette",
 		"notes --replay gone.jsonl":                     "there is no cassette at",
 		"notes --replay conflict.jsonl":                 "conflict.jsonl:2: an unresolved merge conflict",
 		"notes --replay cut.jsonl":                      "cut short",

@@ -180,13 +180,15 @@ func (rec *recorder) fail(err error) {
 func (rec *recorder) Recorded() (int, error) {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
-	kept := withoutRetried(rec.exchanges)
-	for _, x := range kept {
-		if x.unreached != nil && rec.err == nil {
-			return len(kept), core.Errorf(core.Transport, "no answer from the endpoint: %v", x.unreached).WithHint("check DEEPSEEK_BASE_URL and the network, then record again")
+	answered, err := 0, rec.err
+	for _, x := range withoutRetried(rec.exchanges) {
+		if x.unreached == nil {
+			answered++
+		} else if err == nil {
+			err = core.Errorf(core.Transport, "no answer from the endpoint: %v", x.unreached).WithHint("check DEEPSEEK_BASE_URL and the network, then record again")
 		}
 	}
-	return len(kept), rec.err
+	return answered, err
 }
 
 func (rec *recorder) WriteEntries(w *cassette.Writer) error {
