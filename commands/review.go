@@ -60,11 +60,7 @@ func retentionOf(settings core.Settings) change.Retention {
 
 // findChanges resolves CHANGE: an id, a session or SESSION@TURN, whose changes come oldest first,
 // or "" for the newest here. Finding none is core.NotFound.
-func findChanges(in *invocation, name string) ([]*change.Stored, error) {
-	store, err := storeOf(in)
-	if err != nil {
-		return nil, err
-	}
+func findChanges(in *invocation, store *change.Store, name string) ([]*change.Stored, error) {
 	if name == "" {
 		all, err := store.List("")
 		here := change.Nearest(all, in.dir)

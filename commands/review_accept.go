@@ -103,7 +103,7 @@ func findHeld(in *invocation) (*change.Store, *change.Stored, error) {
 		found = change.Nearest(found, in.dir)
 	} else {
 		where = "for " + name
-		found, err = findChanges(in, name)
+		found, err = findChanges(in, store, name)
 	}
 	held := slices.DeleteFunc(slices.Clone(found), func(stored *change.Stored) bool { return stored.Summary().State != change.Held })
 	switch {

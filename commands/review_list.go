@@ -50,25 +50,31 @@ func listChanges(in *invocation) (report, error) {
 
 func (l changeList) writeText(out *stream) {
 	colors := map[change.State]color.Attribute{change.Applied: color.FgGreen, change.Held: color.FgYellow}
-	for _, c := range l.Changes {
-		state := paint(fmt.Sprintf("%-8s", c.State), cmp.Or(colors[c.State], color.Faint))
-		out.printf("%s  %s  %s  %-28s  %s", c.ID, state, c.Time.Local().Format("2006-01-02 15:04"), describeFiles(c.Files), paint(originOf(c.Detail), color.Faint))
-		if l.everyDir {
-			out.printf("  %s", core.OneLine(c.Dir))
+	for i, c := range l.Changes {
+		if l.everyDir && (i == 0 || c.Dir != l.Changes[i-1].Dir) {
+			out.printf("%s\n", paint(core.OneLine(c.Dir), color.Bold))
 		}
-		out.printf("\n")
+		added, removed := 0, 0
+		for _, file := range c.Files {
+			added, removed = added+file.Added, removed+file.Removed
+		}
+		state := paint(fmt.Sprintf("%-8s", c.State), cmp.Or(colors[c.State], color.Faint))
+		size := fmt.Sprintf("%s +%d -%d", core.Counted(len(c.Files), "file"), added, removed)
+		out.printf("%.8s  %s  %s  %-18s  %s\n", c.ID, state, c.Time.Local().Format("2006-01-02 15:04"), size, paint(originOf(c.Detail), color.Faint))
 	}
 }
 
 func originOf(c change.Detail) string {
 	origin := "run"
 	switch {
-	case len(c.Undoes) > 0:
-		origin = "undo of " + strings.Join(c.Undoes, ", ")
+	case len(c.Undoes) > 1:
+		origin = "undo of " + core.Counted(len(c.Undoes), "change")
+	case len(c.Undoes) == 1:
+		origin = fmt.Sprintf("undo of %.8s", c.Undoes[0])
 	case len(c.Command) > 0:
 		origin = "capture of " + clip(core.OneLine(strings.Join(c.Command, " ")), 50)
 	case c.SessionID != nil:
-		origin = fmt.Sprintf("%s, turn %d", *c.SessionID, *c.Turn)
+		origin = fmt.Sprintf("%.16s@%d", *c.SessionID, *c.Turn)
 	}
 	if c.RunStatus != nil && *c.RunStatus != "completed" {
 		origin += " (" + *c.RunStatus + ")"

@@ -20,19 +20,19 @@ func reviewRejectCommand() *command {
 		operands: "[CHANGE]",
 		summary:  "Drop a held change, or have the agent revise it",
 		description: `With --revise the session goes on from the held state, and one new held change takes the place of the old.
-			The output and the exit status are then those of run, whose settings can be given as flags.`,
+			It keeps the session's --verify, --protect, --tools, --deny and --no-network. The output and the exit status are then those of run, whose settings can be given as flags.`,
 		examples: []string{
 			`dshkit review reject`,
 			`dshkit review reject --reason "keep the old name" --revise --attach draft.go`,
 		},
-		flags: append([]cli.Flag{
-			&cli.BoolFlag{Name: "revise", Usage: "go on with the session, and hold a new change"},
-			&cli.StringFlag{Name: "reason", Usage: "tell the model `TEXT`"},
-			attachFlag(),
-		}, permitFlags()...),
+		flags:    append([]cli.Flag{&cli.BoolFlag{Name: "revise", Usage: "go on with the session, and hold a new change"}}, revisionFlags()...),
 		settings: allSettings(),
 		run:      rejectChange,
 	}
+}
+
+func revisionFlags() []cli.Flag {
+	return append([]cli.Flag{&cli.StringFlag{Name: "reason", Usage: "tell the model `TEXT`"}, attachFlag()}, guardFlags()...)
 }
 
 type rejectReport struct {
@@ -44,7 +44,11 @@ func (r *rejectReport) writeText(out *stream) { out.printf("Rejected %s.\n", r.I
 
 func rejectChange(in *invocation) (report, error) {
 	revise, reason := in.flags.Bool("revise"), in.flags.String("reason")
-	for _, name := range slices.Concat([]string{"reason", "attach", "tools", "deny", "no-network"}, in.command.settings) {
+	names := slices.Clone(in.command.settings)
+	for _, flag := range revisionFlags() {
+		names = append(names, flag.Names()[0])
+	}
+	for _, name := range names {
 		if in.flags.IsSet(name) && !revise {
 			return nil, in.command.usageError("--%s does nothing without --revise", name)
 		}

@@ -21,7 +21,11 @@ func detailToShow(in *invocation) (*change.Detail, error) {
 	} else if in.flags.IsSet("turn") {
 		return nil, in.command.usageError("name the turn with @ or with --turn, not both")
 	}
-	stored, err := findChanges(in, name)
+	store, err := storeOf(in)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := findChanges(in, store, name)
 	switch {
 	case core.HasCode(err, core.NotFound) && name != "":
 		return detailFromLog(in, name, turn, mistypedCommand(name, err))
@@ -30,7 +34,7 @@ func detailToShow(in *invocation) (*change.Detail, error) {
 	case err != nil:
 		return nil, err
 	case turn > 0:
-		return detailOfTurn(in, stored[0].Summary(), turn)
+		return detailOfTurn(in, store, stored[0].Summary(), turn)
 	}
 	detail, err := change.Combine(stored...)
 	return &detail, err
@@ -45,11 +49,11 @@ func mistypedCommand(name string, unknown error) error {
 }
 
 // detailOfTurn gives a turn of the session to which a change belongs.
-func detailOfTurn(in *invocation, member change.Summary, turn int) (*change.Detail, error) {
+func detailOfTurn(in *invocation, store *change.Store, member change.Summary, turn int) (*change.Detail, error) {
 	if member.SessionID == nil {
 		return nil, in.command.usageError("change %s belongs to no session, so it has no turns", member.ID)
 	}
-	stored, err := findChanges(in, *member.SessionID)
+	stored, err := findChanges(in, store, *member.SessionID)
 	if err != nil {
 		return nil, err
 	}

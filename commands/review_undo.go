@@ -36,11 +36,11 @@ func undoChange(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, err := findChanges(in, name)
+	store, err := storeOf(in)
 	if err != nil {
 		return nil, err
 	}
-	store, err := storeOf(in)
+	changes, err := findChanges(in, store, name)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func (g gateCommand) judge(ctx context.Context, call llm.ToolCall, detail change
 		return agent.Verdict{}, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, g.limit,
-		core.Errorf(core.GateFailed, "the gate gave no verdict within %s", g.limit).WithHint("raise --gate-timeout, then go on with --resume"))
+		core.Errorf(core.GateFailed, "the gate gave no verdict within %s", g.limit).WithHint("raise --gate-timeout"))
 	defer cancel()
 	var said reasonBuffer
 	exit, err := proc.Run(ctx, proc.Command{
@@ -71,7 +71,7 @@ func (g gateCommand) judge(ctx context.Context, call llm.ToolCall, detail change
 // brokenGate ends the run: to go on would pay for calls of which none can land.
 func brokenGate(what, said string) error {
 	return core.Errorf(core.GateFailed, "the gate %s", strings.TrimSuffix(what+": "+said, ": ")).
-		WithHint("the call was not accepted; mend the gate, then go on with --resume")
+		WithHint("the call was not accepted; fix the gate")
 }
 
 // reasonBuffer keeps the start of a command's output.

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -58,4 +60,39 @@ func TestLargeHeldFilesAreAcceptedAndUndone(t *testing.T) {
 	r.equal("after undo", sums(), first)
 	r.shell(`printf x | dd of=goes conv=notrunc 2>/dev/null`)
 	r.contains(r.review(3, "undo").Get("error.message").Str, "changed since: goes")
+}
+
+func TestARevisionKeepsTheCheck(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, step(bash(`echo good >a`)), done, step(bash(`echo 1 >b`)), done)
+	r.run(0, "work", "--hold", "--verify", "grep good a")
+	r.review(2, "reject", "--verify", "true")
+	r.equal("the check", r.review(0, "reject", "--revise", "--reason", "add b").Get("verify.[command,passed]").Raw, `["grep good a",true]`)
+}
+
+func TestFilesAsPeopleSaveThemAreReviewedAlike(t *testing.T) {
+	for name, saved := range map[string]func(string) string{
+		"clean":            func(text string) string { return text },
+		"CRLF":             strings.NewReplacer("\n", "\r\n").Replace,
+		"a BOM":            func(text string) string { return "\ufeff" + text },
+		"no final newline": func(text string) string { return strings.TrimSuffix(text, "\n") },
+		"blank lines":      func(text string) string { return "\n" + text + "\n\n" },
+		"Chinese text":     strings.NewReplacer("same", "不变").Replace,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			text := func(first, last string) string {
+				return saved(fmt.Sprint(first, "\n", strings.Repeat("same\n", 9), last, "\n"))
+			}
+			r := newRig(t)
+			r.write(".gitignore", saved("secret\n"))
+			r.write("文 件", text("a", "b"))
+			r.write("../next", text("A", "B"))
+			r.capture(`cp ../next '文 件'; echo 1 >secret`)
+			files := r.review(0, "show").Get("files")
+			r.equal("the files", files.Get("#.[path,added,removed,omitted]").Raw, `[["secret",0,0,"ignored"],["文 件",2,2]]`)
+			r.review(0, "undo", "--hunk", files.Get("1.hunks.1.id").Str)
+			r.equal("the file", r.read("文 件"), text("A", "b"))
+		})
+	}
 }

@@ -30,8 +30,8 @@ func (s *Store) FindAnnex(name string) (id, folder string) {
 	return "", ""
 }
 
-// Preserve is Touch for many workspace-relative paths, and follows no link. A folder
-// stands for itself alone. It also saves the cassettes that the tracker has seen.
+// Preserve saves workspace-relative paths that may change until the tracker is finished. It follows
+// no link, and a folder stands for itself alone. It also saves the cassettes that the tracker has seen.
 func (t *Tracker) Preserve(ctx context.Context, paths []string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

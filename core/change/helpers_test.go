@@ -105,6 +105,11 @@ func (s space) covered(exclude ...string) *Tracker {
 
 func (s space) path(rel string) string { return filepath.Join(s.dir, rel) }
 
+// announce saves a path that the test is about to change by itself.
+func announce(ctx context.Context, tracker *Tracker, absPath string) error {
+	return tracker.Preserve(ctx, newScope(tracker.dir, nil).withTargets(absPath))
+}
+
 func finish(t failer, tracker *Tracker) *Change {
 	t.Helper()
 	change, err := tracker.Finish(t.Context(), Origin{SessionID: "session-1", Turn: 1, RunStatus: "completed"})

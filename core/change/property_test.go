@@ -75,7 +75,7 @@ func anyCall(t *rapid.T, tracker *Tracker) {
 		check(t, tracker.Cover(t.Context()))
 		mutate(t, tracker.dir, unannounced)
 	} else {
-		mutate(t, tracker.dir, func(abs string) { check(t, tracker.Touch(t.Context(), abs)) })
+		mutate(t, tracker.dir, func(abs string) { check(t, announce(t.Context(), tracker, abs)) })
 	}
 }
 

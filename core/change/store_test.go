@@ -37,7 +37,7 @@ func victim(tracker *Tracker) error {
 		fmt.Println("ready")
 		return tracker.Apply(ctx, edits)
 	}
-	if err := tracker.Touch(ctx, "kept"); err != nil {
+	if err := announce(ctx, tracker, "kept"); err != nil {
 		return err
 	}
 	if err := os.WriteFile("kept", []byte("2"), 0o644); err != nil {

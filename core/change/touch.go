@@ -17,28 +17,16 @@ func (t *Tracker) Write(ctx context.Context, absPath string, write func() error)
 	if err := t.open(ctx); err != nil {
 		return err
 	}
-	return t.writing(ctx, t.withTargets(absPath), write)
-}
-
-// Touch is Write for a path that may be written at any time from now on.
-func (t *Tracker) Touch(ctx context.Context, absPath string) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err := t.open(ctx); err != nil {
-		return err
-	}
-	_, err := t.touch(ctx, t.withTargets(absPath))
-	t.beginWriting()
-	return storeError(err)
+	return t.writing(ctx, t.scope.withTargets(absPath), write)
 }
 
 // withTargets names a path and each one that it leads to as a link.
-func (t *Tracker) withTargets(absPath string) (paths []string) {
+func (s scope) withTargets(absPath string) (paths []string) {
 	const maxLinks = 40
 	for range maxLinks {
 		parent := tree.Resolve(filepath.Dir(absPath))
 		absPath = filepath.Join(parent, filepath.Base(absPath))
-		paths = append(paths, t.scope.name(absPath))
+		paths = append(paths, s.name(absPath))
 		target, err := os.Readlink(absPath)
 		if err != nil {
 			break

@@ -109,7 +109,7 @@ func TestFileToolsNeverWalk(t *testing.T) {
 	s := newSpace(t, "echo 1 >a; echo 1 >other; echo 1 >target; ln -s target l; mkdir node_modules; echo 1 >node_modules/m; echo 1 >../out")
 	tracker, outside := s.track(), filepath.Join(filepath.Dir(s.dir), "out")
 	for _, name := range []string{"a", "l", "new/deep/b", "node_modules/m", "../out"} {
-		check(t, tracker.Touch(t.Context(), s.path(name)))
+		check(t, announce(t.Context(), tracker, s.path(name)))
 	}
 	s.sh("mkdir -p new/deep; for f in a other l new/deep/b node_modules/m ../out; do echo 2 >$f; done")
 	bare := &Version{Mode: 0o644}
@@ -131,11 +131,11 @@ func TestFileToolsNeverWalk(t *testing.T) {
 func TestTouchAndCoverCombine(t *testing.T) {
 	s := newSpace(t, "mkdir d node_modules; echo 1 >d/a; echo 1 >node_modules/m; mkdir .git; echo 1 >.git/x; echo node_modules >.gitignore")
 	tracker := s.track()
-	check(t, tracker.Touch(t.Context(), s.path("d/a")))
+	check(t, announce(t.Context(), tracker, s.path("d/a")))
 	s.sh("echo 2 >d/a")
 	check(t, tracker.Cover(t.Context()))
-	check(t, tracker.Touch(t.Context(), s.path("node_modules/m")))
-	check(t, tracker.Touch(t.Context(), s.path(".git/x")))
+	check(t, announce(t.Context(), tracker, s.path("node_modules/m")))
+	check(t, announce(t.Context(), tracker, s.path(".git/x")))
 	s.sh("echo 3 >d/b; echo 2 >node_modules/m; echo 2 >.git/x")
 	change := finish(t, tracker)
 	equal(t, outline(change), []string{"modified .git/x +0 -0 ignored", "modified d/a +1 -1", "added d/b +1 -0", "modified node_modules/m +0 -0 ignored"})
@@ -155,7 +155,7 @@ func TestOwnFilesAreNoPartOfAChange(t *testing.T) {
 	s := newSpace(t, `echo '{"kind":"cassette"}' >old.jsonl`)
 	s.store = NewStore(s.path(".dshkit"))
 	tracker := s.covered(s.path("out/answer.md"), s.path("tmp"), filepath.Dir(s.dir))
-	check(t, tracker.Touch(t.Context(), s.path("tmp/x")))
+	check(t, announce(t.Context(), tracker, s.path("tmp/x")))
 	s.sh(`mkdir out tmp tapes; echo 1 >out/answer.md; echo 1 >tmp/x; echo 1 >.dshkit-1.tmp; echo 1 >.dshkit/x; rm old.jsonl
 		printf '\357\273\277{"kind":"cassette"}' >tapes/new.jsonl; echo '{}' >data.jsonl`)
 	equal(t, outline(finish(t, tracker)), []string{"added data.jsonl +1 -0"})
@@ -165,7 +165,7 @@ func TestLimitsAreReported(t *testing.T) {
 	s := newSpace(t, "printf %020d 0 >big; printf %09d 0 >over; printf %08d 0 >within; echo 1 >small; mkdir node_modules; echo 1 >node_modules/m")
 	s.store.limits.file, s.store.limits.walk = 10, 12
 	tracker := s.covered()
-	check(t, tracker.Touch(t.Context(), s.path("over")))
+	check(t, announce(t.Context(), tracker, s.path("over")))
 	s.sh("echo 1 >>big; echo 1 >over; echo 2 >small; rm -r node_modules")
 	change := finish(t, tracker)
 	equal(t, outline(change), []string{

@@ -31,7 +31,7 @@ func title(d change.Detail) string {
 		parts = append(parts, string(d.State))
 	}
 	if d.SessionID != nil {
-		parts = append(parts, "session "+*d.SessionID)
+		parts = append(parts, sessionName(*d.SessionID))
 	}
 	if d.Turn != nil {
 		parts = append(parts, fmt.Sprint("turn ", *d.Turn))
@@ -43,6 +43,14 @@ func title(d change.Detail) string {
 		parts = append(parts, map[bool]string{true: "check passed", false: "check failed"}[*d.Verify.Passed])
 	}
 	return core.OneLine(strings.Join(parts, " · "))
+}
+
+// sessionName shortens a long id to a start that commands take too.
+func sessionName(id string) string {
+	if strings.HasPrefix(id, "session-") {
+		return fmt.Sprintf("%.16s", id)
+	}
+	return "session " + id
 }
 
 func totals(d change.Detail) (files string, added, removed int) {
