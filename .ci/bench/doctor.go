@@ -2,23 +2,14 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 )
 
 // doctorChecks times a full check of one plugin, and of a profile of 50, beside publint on the one.
 func doctorChecks(b *bench) ([]row, error) {
-	const profile = "dsh/profiles/many/"
-	all := largePlugin("plugin/", "notes")
-	var bundles, dependencies []string
-	for i := range 50 {
-		name := fmt.Sprintf("notes-%d", i)
-		all = all.with(largePlugin(profile+"node_modules/"+name+"/", name))
-		bundles, dependencies = append(bundles, `"`+name+`"`), append(dependencies, `"`+name+`": "1.0.0"`)
-	}
-	all[profile+"cordis.patch.yml"] = "[]\n"
-	all[profile+"package.json"] = fmt.Sprintf(`{"name": "dsh-profile-many", "dependencies": {%s}, "dsh": {"profile": {"bundles": ["@deepseek-ai/dsh-base", %s]}}}`,
-		strings.Join(dependencies, ", "), strings.Join(bundles, ", "))
+	all := largePlugin("plugin/", "notes").with(profileOf(50))
 	dir := b.path("doctor")
 	if err := all.write(dir); err != nil {
 		return nil, err
@@ -46,6 +37,22 @@ func doctorChecks(b *bench) ([]row, error) {
 		rows = append(rows, row{work: "`doctor`, 400 KB of JavaScript", measure: m, ours: samples[0], others: samples[2:], divisor: 5}, many)
 	}
 	return rows, nil
+}
+
+// profileOf installs large plugins in the profile "many" of the home dsh.
+func profileOf(plugins int) files {
+	const profile = "dsh/profiles/many/"
+	all := files{}
+	var bundles, dependencies []string
+	for i := range plugins {
+		name := fmt.Sprintf("notes-%d", i)
+		maps.Copy(all, largePlugin(profile+"node_modules/"+name+"/", name))
+		bundles, dependencies = append(bundles, `"`+name+`"`), append(dependencies, `"`+name+`": "1.0.0"`)
+	}
+	all[profile+"cordis.patch.yml"] = "[]\n"
+	all[profile+"package.json"] = fmt.Sprintf(`{"name": "dsh-profile-many", "dependencies": {%s}, "dsh": {"profile": {"bundles": ["@deepseek-ai/dsh-base", %s]}}}`,
+		strings.Join(dependencies, ", "), strings.Join(bundles, ", "))
+	return all
 }
 
 func doctorJob(dir string, args ...string) job {

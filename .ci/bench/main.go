@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -24,6 +25,7 @@ type workload struct {
 }
 
 var workloads = []workload{
+	{"start", startUp},
 	{"answer", oneAnswer},
 	{"request", firstRequest},
 	{"bugfix", bugFix},
@@ -48,6 +50,7 @@ var workloads = []workload{
 	{"sessions", sessionScans},
 	{"doctor", doctorChecks},
 	{"batch", batchOfAnswers},
+	{"commands", everyCommand},
 }
 
 // bench is what the workloads share.
@@ -57,17 +60,19 @@ type bench struct {
 	seed    uint64
 	binary  string // the dshkit under test
 	noPeers bool
+	only    *regexp.Regexp // the cases of everyCommand
 	scratch string
 	peers   string          // the folder of .ci/peers
 	warm    map[string]bool // the agents that are installed and have run once
 }
 
 func main() {
-	b := &bench{warm: map[string]bool{}}
+	b := &bench{warm: map[string]bool{}, only: new(regexp.Regexp)}
 	flag.IntVar(&b.runs, "runs", 5, "take the median of `N` runs")
 	flag.Uint64Var(&b.seed, "seed", 1, "generate the inputs from `SEED`")
 	flag.StringVar(&b.binary, "dshkit", "", "time `PROGRAM` instead of building this checkout")
 	flag.BoolVar(&b.noPeers, "no-peers", false, "time dshkit alone")
+	flag.TextVar(b.only, "only", regexp.MustCompile(""), "in the workload commands, time only those that match `REGEX`")
 	flag.Parse()
 	if err := b.main(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -93,14 +98,15 @@ func (b *bench) main(names []string) error {
 	if err := b.build(); err != nil {
 		return err
 	}
-	fmt.Print(tableHead)
+	head := tableHead
 	for _, w := range chosen {
 		rows, err := w.run(b)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 		for _, r := range rows {
-			fmt.Print(r.markdown())
+			fmt.Print(head + r.markdown())
+			head = ""
 		}
 	}
 	return nil
@@ -155,4 +161,11 @@ func (b *bench) build() (err error) {
 		return fmt.Errorf("build, which needs the checkout's root as the working folder: %w", err)
 	}
 	return nil
+}
+
+// buildModule builds a baseline that has a module of its own, to keep its dependencies out of dshkit's.
+func (b *bench) buildModule(name string) error {
+	cmd := exec.CommandContext(b.ctx, "go", "build", "-o", b.path("bin", name))
+	cmd.Dir, cmd.Env, cmd.Stderr = filepath.Join(".ci", "bench", name), append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	return cmd.Run()
 }

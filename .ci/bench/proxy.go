@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -167,9 +166,7 @@ func (b *bench) prepareGoVCR(l load) error {
 	for n := range l.count {
 		fmt.Fprintln(&requests, b.request(l, n))
 	}
-	build := exec.CommandContext(b.ctx, "go", "build", "-o", b.path("bin", "govcr"))
-	build.Dir, build.Stderr = filepath.Join(".ci", "bench", "govcr"), os.Stderr
-	return errors.Join(build.Run(), os.WriteFile(b.path("requests"), requests.Bytes(), 0o600))
+	return errors.Join(b.buildModule("govcr"), os.WriteFile(b.path("requests"), requests.Bytes(), 0o600))
 }
 
 func (b *bench) throughGoVCR(_ load, mode, url string) (sample, error) {

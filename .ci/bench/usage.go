@@ -49,6 +49,9 @@ func (b *bench) compareOver(runs int, jobs []job) ([]sample, error) {
 }
 
 func medians(runs []usage) usage {
+	if len(runs) == 0 {
+		return usage{}
+	}
 	var cpu, wall, peak []float64
 	for _, run := range runs {
 		cpu, wall, peak = append(cpu, run.cpu), append(wall, run.wall), append(peak, run.peak)
