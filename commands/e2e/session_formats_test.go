@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dshkit/core/llm/llmtest"
+	"dshkit/core/session/sessiontest"
 )
 
 const frozenSession = "session-5169e3c4-2618-401d-9365-2681c6a1c8a1"
@@ -59,7 +60,7 @@ func TestFrozenSessionOpens(t *testing.T) {
 	r.must(err)
 	r.equal("the turn was appended", bytes.HasPrefix(after, before), true)
 	r.equal("turns", r.readingJSON("[turns,complete]", "session", "show", frozenSession), `[3,true]`)
-	r.checkAtRest()
+	r.must(sessiontest.Check(log))
 }
 
 // moveFrozenSession makes the session one of the rig's workspace. Only the header's frame changes.

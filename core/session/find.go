@@ -59,9 +59,7 @@ func (h Homes) Find(name, dir string) (string, error) {
 }
 
 func logAt(path, dir string) string {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
+	path = core.Resolve(dir, path)
 	info, err := os.Stat(path)
 	if err != nil {
 		return ""

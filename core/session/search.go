@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"dshkit/core"
 	"dshkit/core/needle"
@@ -129,7 +130,7 @@ func (s *searcher) clue(data []byte) int {
 
 // find locates the first match. Plain text cannot begin long before its needle, so regexp is spared what lies before.
 func (s *searcher) find(text string) (start, end int, found bool) {
-	clue, from := s.clue([]byte(text)), 0
+	clue, from := s.clue(unsafe.Slice(unsafe.StringData(text), len(text))), 0 // only read, and too long to copy
 	if clue < 0 {
 		return 0, 0, false
 	} else if !s.Regex {

@@ -5,7 +5,10 @@ import (
 	"io"
 )
 
-const readSize = 64 << 10
+const (
+	firstReadSize = 4 << 10 // most logs are opened for their header alone
+	readSize      = 64 << 10
+)
 
 // A window is the part of a file that has been read and not yet used. It does the work of a
 // bufio.Scanner, whose doubling would take three times the memory for a very long line or frame.
@@ -28,7 +31,9 @@ func (w *window) take(size int) []byte {
 }
 
 // fill adds to what is pending, or sets err.
-func (w *window) fill() {
+func (w *window) fill() { w.read(max(readSize, len(w.pending())/4)) }
+
+func (w *window) read(size int) {
 	if w.start > 0 {
 		w.buffer, w.start = append(w.buffer[:0], w.pending()...), 0
 	}
@@ -45,7 +50,7 @@ func (w *window) fill() {
 		w.willHold(int(min(room, maxLine)))
 		w.buffer = append(make([]byte, 0, min(room, maxLine)), w.buffer...)
 	}
-	for end := min(cap(w.buffer), held+max(readSize, held/4)); len(w.buffer) < end && w.err == nil; {
+	for end := min(cap(w.buffer), held+size); len(w.buffer) < end && w.err == nil; {
 		var n int
 		n, w.err = w.source.Read(w.buffer[len(w.buffer):end])
 		w.buffer = w.buffer[:len(w.buffer)+n]
@@ -54,7 +59,7 @@ func (w *window) fill() {
 
 func (w *window) startsWith(magic string) bool {
 	if len(w.buffer) == 0 {
-		w.fill()
+		w.read(firstReadSize)
 	}
 	return bytes.HasPrefix(w.buffer, []byte(magic))
 }
