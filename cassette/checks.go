@@ -35,6 +35,7 @@ type recordedCheck struct {
 // Checker implements agent.CheckTap.
 func (r *recorder) Checker(live agent.Checker) agent.Checker {
 	return func(ctx context.Context, check agent.Check) (agent.Finding, error) {
+		r.noteFolders()
 		found, err := live(ctx, check)
 		if err == nil {
 			r.mu.Lock()

@@ -62,3 +62,9 @@ func mapText(v *change.Version, rewrite func(string) string) *change.Version {
 	}
 	return &change.Version{Mode: v.Mode, Data: []byte(rewrite(string(v.Data)))}
 }
+
+// mapEdit is mapText for both versions of an edit.
+func mapEdit(edit change.Edit, rewrite func(string) string) change.Edit {
+	edit.Before, edit.After = mapText(edit.Before, rewrite), mapText(edit.After, rewrite)
+	return edit
+}

@@ -45,22 +45,28 @@ const linkMode = "link"
 // effectEncoder stores a run's edits, in the order of the file.
 type effectEncoder struct {
 	places   Places
+	redactor *redact.Redactor
 	withheld map[string]change.Omission
+	nameOnly map[string]bool // the withheld files that are not stored redacted either
 	latest   map[string]*change.Version
 }
 
 // newEffectEncoder looks at all the edits first: a file is withheld from the whole run or not at all.
 func newEffectEncoder(places Places, redactor *redact.Redactor, edits []change.Edit) *effectEncoder {
-	e := &effectEncoder{places: places, withheld: map[string]change.Omission{}, latest: map[string]*change.Version{}}
+	e := &effectEncoder{
+		places: places, redactor: redactor,
+		withheld: map[string]change.Omission{}, nameOnly: map[string]bool{}, latest: map[string]*change.Version{},
+	}
 	for _, edit := range edits {
-		if reason := e.reasonToWithhold(edit, redactor); reason != "" {
+		if reason := e.reasonToWithhold(edit); reason != "" {
 			e.withheld[edit.Path] = reason
+			e.nameOnly[edit.Path] = e.nameOnly[edit.Path] || reason != heldSecret || !canStoreRedacted(edit, redactor)
 		}
 	}
 	return e
 }
 
-func (e *effectEncoder) reasonToWithhold(edit change.Edit, redactor *redact.Redactor) change.Omission {
+func (e *effectEncoder) reasonToWithhold(edit change.Edit) change.Omission {
 	if edit.Omitted != "" {
 		return edit.Omitted
 	}
@@ -79,7 +85,7 @@ func (e *effectEncoder) reasonToWithhold(edit change.Edit, redactor *redact.Reda
 		texts = append(texts, data)
 	}
 	for _, text := range texts {
-		if redactor.Text(text) != text {
+		if e.redactor.Text(text) != text {
 			return heldSecret
 		}
 	}
@@ -89,18 +95,28 @@ func (e *effectEncoder) reasonToWithhold(edit change.Edit, redactor *redact.Reda
 func (e *effectEncoder) encode(edits []change.Edit) []fileEffect {
 	var effects []fileEffect
 	for _, edit := range edits {
-		effect := fileEffect{Path: e.places.Hide(edit.Path), Status: statusOf(edit), Omitted: e.withheld[edit.Path]}
-		if effect.Omitted == "" {
-			effect.Path = edit.Path
-			before, after := mapText(edit.Before, e.places.hideInFile), mapText(edit.After, e.places.hideInFile)
-			if latest := e.latest[edit.Path]; before != nil && (!sameContent(latest, before) || latest.Mode != before.Mode) {
-				effect.Before = contentOf(before, nil)
-			}
-			effect.After, e.latest[edit.Path] = contentOf(after, before), after
-		}
-		effects = append(effects, effect)
+		effects = append(effects, e.encodeOne(edit))
 	}
 	return effects
+}
+
+func (e *effectEncoder) encodeOne(edit change.Edit) fileEffect {
+	effect := fileEffect{Path: edit.Path, Status: statusOf(edit), Omitted: e.withheld[edit.Path]}
+	latest, seen := e.latest[edit.Path]
+	if effect.Omitted != "" {
+		// A new file is set back by removing it, and may be a copy of a private one.
+		if e.nameOnly[edit.Path] || !seen && edit.Before == nil {
+			e.nameOnly[edit.Path], effect.Path = true, e.places.Hide(edit.Path)
+			return effect
+		}
+		edit = mapEdit(edit, e.redactor.Lines)
+	}
+	edit = mapEdit(edit, e.places.hideInFile)
+	if edit.Before != nil && (!sameContent(latest, edit.Before) || latest.Mode != edit.Before.Mode) {
+		effect.Before = contentOf(edit.Before, nil)
+	}
+	effect.After, e.latest[edit.Path] = contentOf(edit.After, edit.Before), edit.After
+	return effect
 }
 
 func statusOf(edit change.Edit) change.Status {
@@ -139,6 +155,7 @@ func diffOf(before, after *change.Version) string {
 // effectDecoder turns a run's effects back into edits, and refuses any that is unsafe to apply.
 type effectDecoder struct {
 	net      netEdits
+	redacted map[string]bool // the files that are stored with markers for their secrets
 	restored int
 }
 
@@ -146,7 +163,10 @@ func (d *effectDecoder) decode(effects []fileEffect) ([]change.Edit, error) {
 	var edits []change.Edit
 	for _, effect := range effects {
 		edit := change.Edit{Path: effect.Path, Omitted: effect.Omitted}
-		if effect.Omitted == "" {
+		if effect.Omitted == heldSecret && (effect.Before != nil || d.redacted[effect.Path]) {
+			edit.Omitted, d.redacted[effect.Path] = "", true
+		}
+		if edit.Omitted == "" {
 			var err error
 			if edit.Before, edit.After, err = d.versions(effect); err != nil {
 				return nil, fmt.Errorf("it writes %q: %w", effect.Path, err)

@@ -150,10 +150,11 @@ type toolEntry struct {
 // endEntry is how a run ended, and what happened after its last result.
 type endEntry struct {
 	Entry
-	Error  *core.Error    `json:"error,omitzero"`
-	Signal syscall.Signal `json:"signal,omitzero"` // that interrupted it
-	Denied []agent.Denial `json:"denied,omitempty"`
-	Effect []fileEffect   `json:"effect,omitempty"`
+	Error   *core.Error    `json:"error,omitzero"`
+	Signal  syscall.Signal `json:"signal,omitzero"` // that interrupted it
+	Denied  []agent.Denial `json:"denied,omitempty"`
+	Effect  []fileEffect   `json:"effect,omitempty"`
+	Folders []string       `json:"folders,omitempty"` // that the run made
 
 	Compactions []agent.Compaction `json:"compactions,omitempty"` // made for a request that got no reply
 }

@@ -68,8 +68,7 @@ func (im *importer) isPrivate(file, dir string) bool {
 		return true
 	}
 	// The rules of a workspace that is not here are unknown, so these stand in for them.
-	base := path.Base(name)
-	return im.elsewhere && (base == ".env" || strings.HasPrefix(base, ".env.") || strings.HasSuffix(base, ".local.md"))
+	return im.elsewhere && (isDotenv(name) || strings.HasSuffix(name, ".local.md"))
 }
 
 // locate names a file of the log within the workspace, as change.Edit does. The log may be from another system.

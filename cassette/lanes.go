@@ -2,8 +2,6 @@ package cassette
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 
 	"dshkit/core"
@@ -113,11 +111,4 @@ func (p *player) switchLane(ctx context.Context, name string, live agent.Toolbox
 	}
 	p.acting, p.actingTools = name, live
 	return err
-}
-
-// stepsInOrder lists the steps of all lanes as the file has them.
-func (r *Run) stepsInOrder() []step {
-	steps := slices.Concat(slices.Collect(maps.Values(r.lanes))...)
-	slices.SortFunc(steps, func(a, b step) int { return a.line - b.line })
-	return steps
 }

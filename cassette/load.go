@@ -2,6 +2,8 @@ package cassette
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -28,7 +30,8 @@ type Run struct {
 
 	lastEdits []change.Edit // made after the last result
 	net       netEdits
-	effects   []fileEffect // of all lanes, in order
+	redacted  map[string]bool // the files in net that have markers for their secrets
+	effects   []fileEffect    // of all lanes, in order
 }
 
 type step struct {
@@ -145,3 +148,25 @@ func (s step) endsTurn() bool {
 }
 
 func (s step) answered() bool { return len(s.results) == len(s.Calls) }
+
+// results yields the results of the calls of every lane, in the order of the file's steps.
+func (r *Run) results(yield func(*result) bool) { resultsOf(r.stepsInOrder())(yield) }
+
+func resultsOf(steps []step) iter.Seq[*result] {
+	return func(yield func(*result) bool) {
+		for _, step := range steps {
+			for i := range step.results {
+				if !yield(&step.results[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// stepsInOrder lists the steps of all lanes as the file has them.
+func (r *Run) stepsInOrder() []step {
+	steps := slices.Concat(slices.Collect(maps.Values(r.lanes))...)
+	slices.SortFunc(steps, func(a, b step) int { return a.line - b.line })
+	return steps
+}

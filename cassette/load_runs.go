@@ -39,8 +39,8 @@ func (r *runReader) read(line Line) error {
 }
 
 func (r *runReader) readRun(line Line) error {
-	r.open = &Run{lanes: map[string][]step{}, net: netEdits{}}
-	r.effects.net = r.open.net
+	r.open = &Run{lanes: map[string][]step{}, net: netEdits{}, redacted: map[string]bool{}}
+	r.effects.net, r.effects.redacted = r.open.net, r.open.redacted
 	if err := line.Decode(&r.open.start); err != nil {
 		return err
 	}

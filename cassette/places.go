@@ -88,10 +88,10 @@ func (p Places) Expand(text string) string {
 
 // replaceWholePath leaves path alone where it is part of another, as /srv/app is of /srv/app2 and /old/srv/app.
 func replaceWholePath(text, path, placeholder string) string {
-	parts := strings.Split(text, path)
-	if len(parts) == 1 {
+	if !strings.Contains(text, path) {
 		return text
 	}
+	parts := strings.Split(text, path)
 	var out strings.Builder
 	out.WriteString(parts[0])
 	for i, after := range parts[1:] {

@@ -184,7 +184,7 @@ func (p *player) unused() *Divergence {
 			}
 			continue
 		}
-		for recorded := range lane.results {
+		for recorded := range resultsOf(lane.steps) {
 			call := agent.Describe(p.places.RestoreCall(recorded.call, ""))
 			switch {
 			case lane.used[recorded], isAnsweredFreely(recorded.Name):
@@ -196,14 +196,4 @@ func (p *player) unused() *Divergence {
 		}
 	}
 	return nil
-}
-
-func (l *lane) results(yield func(*result) bool) {
-	for i := range l.steps {
-		for j := range l.steps[i].results {
-			if !yield(&l.steps[i].results[j]) {
-				return
-			}
-		}
-	}
 }

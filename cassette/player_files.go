@@ -22,6 +22,7 @@ type playedFiles struct {
 	task   agent.Task
 
 	recorded    netEdits                   // the whole run's
+	redacted    map[string]bool            // see Run
 	current     map[string]*change.Version // of the files it touches, by their path in the project
 	unwritten   netEdits
 	unwitnessed []string
@@ -37,7 +38,7 @@ func newPlayedFiles(run *Run, places Places, task agent.Task) *playedFiles {
 		places.expander = PlacesOf(atRoot).expander
 	}
 	f := &playedFiles{
-		places: places, task: task, recorded: run.net, current: map[string]*change.Version{},
+		places: places, task: task, recorded: run.net, redacted: run.redacted, current: map[string]*change.Version{},
 		unwritten: netEdits{}, expected: netEdits{}, actual: netEdits{},
 	}
 	f.advance(undoing(run.net.touched()))
@@ -97,7 +98,7 @@ func (f *playedFiles) catchUp(ctx context.Context, live agent.Toolbox) error {
 		if err := f.write(ctx); err != nil {
 			return err
 		}
-		if _, err := f.task.Changes.Step(ctx); err != nil { // lest they count as the next call's
+		if _, err := f.task.Changes.Step(ctx); err != nil { // or they would count as the next call's
 			return err
 		}
 	}
@@ -129,11 +130,14 @@ func (f *playedFiles) plan(recorded []change.Edit) ([]change.Edit, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !sameContent(onDisk, mapText(edit.Before, f.places.Expand)) {
+		if edit = mapEdit(edit, f.places.Expand); f.redacted[edit.Path] {
+			edit = withSecrets(edit, onDisk, f.task.Redactor())
+		}
+		if !sameContent(onDisk, edit.Before) {
 			stale = append(stale, edit.Path)
 			continue
 		}
-		after := mapText(edit.After, f.places.Expand)
+		after := edit.After
 		if after != nil && onDisk != nil && edit.Before.Mode == after.Mode {
 			after = &change.Version{Mode: onDisk.Mode, Data: after.Data}
 		}
@@ -155,6 +159,9 @@ func (f *playedFiles) sinceLastCheck() (recorded, live map[string]string) {
 	for _, edit := range f.actual.changed() {
 		if f.recorded[edit.Path].Omitted != "" {
 			continue
+		}
+		if f.redacted[edit.Path] {
+			edit = mapEdit(edit, f.task.Redactor().Lines)
 		}
 		if _, expected := recorded[edit.Path]; !expected {
 			recorded[edit.Path] = describeVersion(mapText(edit.Before, f.places.Hide))

@@ -70,7 +70,7 @@ func (p *player) claim(lane *lane, call llm.ToolCall) (*result, error) {
 
 	if lane.byKey == nil {
 		lane.byKey = map[string][]*result{}
-		for recorded := range lane.results {
+		for recorded := range resultsOf(lane.steps) {
 			key := p.keyOf(recorded)
 			lane.byKey[key] = append(lane.byKey[key], recorded)
 		}
@@ -93,7 +93,7 @@ func (p *player) keyOf(recorded *result) string {
 // nearestUnused shows how a call differs from the first recorded one to the same tool that is still to come.
 func (p *player) nearestUnused(lane *lane, call llm.ToolCall) string {
 	nearest := ""
-	for recorded := range lane.results {
+	for recorded := range resultsOf(lane.steps) {
 		if !lane.used[recorded] && recorded.Name == call.Name {
 			nearest = p.places.Hide(p.keyOf(recorded))
 			break
@@ -170,11 +170,9 @@ func (p *player) allowForEffects() {
 }
 
 func (p *player) replaysWrites() bool {
-	for _, lane := range p.lanes {
-		for recorded := range lane.results {
-			if !isReadOnly(recorded.Name) && !p.live.matches(recorded.Name) {
-				return true
-			}
+	for recorded := range p.run.results {
+		if !isReadOnly(recorded.Name) && !p.live.matches(recorded.Name) {
+			return true
 		}
 	}
 	return false

@@ -76,6 +76,10 @@ type recorder struct {
 	lastEdits  []change.Edit
 	lastDenied []agent.Denial
 
+	foldersNoted   sync.Once
+	foldersAtStart map[string]bool // whether each was ignored
+	madeFolders    []string
+
 	// Set for a run that was imported from a log, of which less is known.
 	byOrder bool
 	effects effectsKnown
@@ -110,7 +114,7 @@ func record(ctx context.Context, task agent.Task, next agent.Runner) (*recorder,
 			err = unseen
 		}
 	}
-	r.ending = core.AsError(err)
+	r.ending, r.madeFolders = core.AsError(err), r.newFolders()
 	return r, result, err
 }
 
@@ -161,6 +165,9 @@ func (r *recorder) Model(lane string, live llm.Model) llm.Model {
 // Tools implements agent.Tap.
 func (r *recorder) Tools(lane string, live agent.Toolbox) agent.Toolbox {
 	return tapped{Toolbox: r.notingTools(live), call: func(ctx context.Context, call llm.ToolCall) (agent.Output, error) {
+		if !isReadOnly(call.Name) {
+			r.noteFolders()
+		}
 		output, err := live.Call(ctx, call)
 		if err == nil {
 			r.answered(lane, output)

@@ -44,7 +44,7 @@ func (r *recorder) write(w *Writer, path string) error {
 }
 
 func (r *recorder) endEntry(places Places, effects *effectEncoder) endEntry {
-	end := endEntry{Entry: Entry{KindEnd, mainLane}, Effect: effects.encode(r.lastEdits)}
+	end := endEntry{Entry: Entry{KindEnd, mainLane}, Effect: effects.encode(r.lastEdits), Folders: r.madeFolders}
 	end.Compactions = withSummaries(r.compactions[r.task.Lane], places.Hide)
 	if r.ending != nil {
 		end.Error = r.ending.WithHint("%s", places.Hide(r.ending.Hint))

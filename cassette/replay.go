@@ -131,6 +131,9 @@ func (p *player) checkReplayable() error {
 		}
 	}
 	for _, edit := range p.run.net.touched() {
+		if p.run.redacted[edit.Path] {
+			edit.Omitted = heldSecret
+		}
 		switch edit.Omitted {
 		case "":
 		case change.Ignored, change.Outside:
@@ -141,11 +144,9 @@ func (p *player) checkReplayable() error {
 			return notReplayable("the cassette withholds the change to %s (%s)", edit.Path, edit.Omitted)
 		}
 	}
-	for _, lane := range p.lanes {
-		for recorded := range lane.results {
-			if p.live.matches(recorded.Name) && redact.HasMarker(string(recorded.call.Arguments)) {
-				return notReplayable("a secret was taken out of the call to %s at step %d", recorded.Name, recorded.Step)
-			}
+	for recorded := range p.run.results {
+		if p.live.matches(recorded.Name) && redact.HasMarker(string(recorded.call.Arguments)) {
+			return notReplayable("a secret was taken out of the call to %s at step %d", recorded.Name, recorded.Step)
 		}
 	}
 	edits, err := p.files.plan(p.run.net.changed())
@@ -160,15 +161,13 @@ func (p *player) checkImported() error {
 	if p.run.start.Effects == effectsAtEnd && len(p.live.Tools) == 0 {
 		return nil
 	}
-	for _, lane := range p.lanes {
-		for recorded := range lane.results {
-			if recorded.Name == agent.SubagentTool {
-				return notReplayable("the cassette was imported, and does not know what the subagent of step %d did to files", recorded.Step)
-			}
-			if !isReadOnly(recorded.Name) && !p.live.matches(recorded.Name) {
-				return core.Errorf(core.NotReplayable, "the cassette was imported, and does not know what %s did to files at step %d", recorded.Name, recorded.Step).
-					WithHint("run its calls again with --live tools")
-			}
+	for recorded := range p.run.results {
+		if recorded.Name == agent.SubagentTool {
+			return notReplayable("the cassette was imported, and does not know what the subagent of step %d did to files", recorded.Step)
+		}
+		if !isReadOnly(recorded.Name) && !p.live.matches(recorded.Name) {
+			return core.Errorf(core.NotReplayable, "the cassette was imported, and does not know what %s did to files at step %d", recorded.Name, recorded.Step).
+				WithHint("run its calls again with --live tools")
 		}
 	}
 	return nil

@@ -55,16 +55,16 @@ func mapSpecs(specs []llm.ToolSpec, replace func(string) string) (mapped []llm.T
 
 // liveServers picks those of the caller's servers that the live calls need.
 func (r *Run) liveServers(live Live, granted []agent.Server) ([]agent.Server, error) {
+	if len(live.Tools) == 0 {
+		return nil, nil
+	}
 	var calls []string
-	for _, steps := range r.lanes {
-		for recorded := range (&lane{steps: steps}).results {
-			// One that no server had is refused again with none.
-			if strings.HasPrefix(recorded.Name, agent.MCPPrefix) && live.matches(recorded.Name) && recorded.Code != "UNKNOWN_TOOL" {
-				calls = append(calls, recorded.Name)
-			}
+	for recorded := range r.results {
+		// One that no server had is refused again with none.
+		if strings.HasPrefix(recorded.Name, agent.MCPPrefix) && live.matches(recorded.Name) && recorded.Code != "UNKNOWN_TOOL" {
+			calls = append(calls, recorded.Name)
 		}
 	}
-	slices.Sort(calls)
 	for _, name := range calls {
 		if !slices.ContainsFunc(granted, func(s agent.Server) bool { return strings.HasPrefix(name, s.Prefix()) }) {
 			return nil, core.Errorf(core.Usage, "%s is to be live, and no --mcp-config names its server", name).

@@ -24,7 +24,7 @@ func endLine(text string) string {
 	return text + "\n"
 }
 
-// fromFirstDifference drops the common start of one long line and its replacement, lest it be all that is shown.
+// fromFirstDifference drops the common start of one long line and its replacement, which would be all that is shown.
 func fromFirstDifference(lines []string) []string {
 	const lead = 40
 	if len(lines) != 2 {

@@ -53,7 +53,7 @@ func (t *suiteCase) playRun(ctx context.Context, i int, task agent.Task, copied 
 		p.unseen = copied.leftOut
 	}
 	if copied != nil && i > 0 { // files may have been changed between two runs
-		if _, err := copied.rewind(ctx, start); err != nil {
+		if _, err := copied.rewind(ctx, t.cassette, i); err != nil {
 			return err
 		}
 	}

@@ -124,6 +124,9 @@ func (r *Run) filesTold() (files []TranscriptFile) {
 		if last[edit.Path] == change.Deleted {
 			after = nil
 		}
+		if r.redacted[edit.Path] && edit.After != nil && sameContent(edit.Before, edit.After) { // at most its secrets changed
+			edit.Omitted = heldSecret
+		}
 		if edit.Omitted != "" && (edit.Before != nil || after != nil) {
 			status := statusOf(change.Edit{Before: edit.Before, After: after})
 			files = append(files, TranscriptFile{File: change.File{Path: edit.Path, Status: status, Omitted: edit.Omitted}})

@@ -165,7 +165,7 @@ func (t *suiteCase) replace(header Header, redactor *redact.Redactor, entries fu
 }
 
 func (r *Run) changesFiles() bool {
-	return len(r.net.changed()) > 0 || slices.ContainsFunc(r.net.touched(), func(edit change.Edit) bool {
+	return len(r.net.changed()) > 0 || len(r.redacted) > 0 || slices.ContainsFunc(r.net.touched(), func(edit change.Edit) bool {
 		return edit.Omitted != "" && edit.Omitted != change.Ignored && edit.Omitted != change.Outside
 	})
 }

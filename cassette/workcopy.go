@@ -9,8 +9,12 @@ import (
 	"slices"
 	"sync"
 
+	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/change"
+	"dshkit/core/gitexec"
+	"dshkit/core/redact"
+	"dshkit/core/tree"
 )
 
 // workCopy is a private copy of the workspace, set back to where a recorded run began.
@@ -22,23 +26,23 @@ type workCopy struct {
 }
 
 func newWorkCopy(ctx context.Context, task agent.Task, cassette *Cassette, live Live) (_ *workCopy, err error) {
-	s := &workCopy{leftOut: map[string]bool{}}
-	if s.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
+	c := &workCopy{leftOut: map[string]bool{}}
+	if c.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, s.remove())
+			err = errors.Join(err, c.remove())
 		}
 	}()
-	if s.scratch, err = filepath.EvalSymlinks(s.scratch); err != nil {
+	if c.scratch, err = filepath.EvalSymlinks(c.scratch); err != nil {
 		return nil, err
 	}
 
 	outputs := slices.Clone(task.Outputs)
 	for _, output := range cassette.outputs(task.Root) {
 		outputs = append(outputs, output)
-		s.leftOut[filepath.Base(output)] = true
+		c.leftOut[filepath.Base(output)] = true
 	}
 	var mu sync.Mutex
 	skip := func(path string) bool {
@@ -47,31 +51,65 @@ func newWorkCopy(ctx context.Context, task agent.Task, cassette *Cassette, live 
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		s.leftOut[filepath.Base(path)] = true
+		c.leftOut[filepath.Base(path)] = true
 		return true
 	}
-	if task, err = task.InCopy(ctx, change.NewStore(s.scratch), skip); err != nil {
+	if task, err = task.InCopy(ctx, change.NewStore(c.scratch), skip); err != nil {
 		return nil, err
 	}
-	task.Temp = filepath.Join(s.scratch, "tmp")
+	task.Temp = filepath.Join(c.scratch, "tmp")
 	if slices.ContainsFunc(cassette.Runs, func(run *Run) bool { return run.start.Worktree }) {
 		task.Worktree = &agent.Worktree{Path: task.Copy.Root} // the copy's git directory is its own too
 	}
 	task.Changes = task.Copy.Scratch().Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
-	s.task = task
-	for _, run := range cassette.Runs {
-		if err := s.removeRemade(run, live); err != nil {
-			return nil, err
+	c.task = task
+	return c, c.setBack(ctx, cassette, live)
+}
+
+// setBack takes the copy to where the first run began.
+func (c *workCopy) setBack(ctx context.Context, cassette *Cassette, live Live) (err error) {
+	folders := cassette.remadeFolders(live)
+	// By today's ignore rules, which the run may have written and the rewind then takes back.
+	if err := errors.Join(c.removeFolders(ctx, folders), c.removeRemade(cassette, live)); err != nil {
+		return err
+	}
+	if c.drifted, err = c.rewind(ctx, cassette, 0); err != nil {
+		return err
+	}
+	if err := c.removeFolders(ctx, folders); err != nil { // those that the rewind has left with no files
+		return err
+	}
+	if c.task.Worktree != nil && live.Shell() {
+		if err := c.commitStart(ctx); !core.HasCode(err, core.NoGit) { // without git, only a command that needs it fails
+			return err
 		}
 	}
-	start := cassette.startOf(0)
-	for _, recorded := range start.touched() {
-		if recorded.Omitted != "" && recorded.Before != nil && recorded.Omitted != change.Outside {
-			task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
+	return nil
+}
+
+// commitStart makes the copy a clean checkout, as a task's worktree is at first.
+// Otherwise git would find nothing to commit once the run's own commit has been merged.
+func (c *workCopy) commitStart(ctx context.Context) error {
+	repo := gitexec.At(c.task.Copy.Root, c.task.Grant.Vars)
+	git := func(args ...string) error {
+		_, err := repo.Read(ctx, args...)
+		return err
+	}
+	if _, isRepo := tree.RepoAt(c.task.Copy.Root); !isRepo { // an exported tree
+		if err := git("init", "--quiet"); err != nil {
+			return err
 		}
 	}
-	s.drifted, err = s.rewind(ctx, start)
-	return s, err
+	if git("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT") != nil { // as in CI
+		if err := errors.Join(git("config", "user.name", "dshkit"), git("config", "user.email", "dshkit@localhost")); err != nil {
+			return err
+		}
+	}
+	_ = git("add", "--all", "--ignore-errors") // what cannot be added is in no commit of the run either
+	if git("diff", "--cached", "--quiet") == nil {
+		return nil
+	}
+	return git("commit", "--quiet", "--message", "Go back to where the recorded run began")
 }
 
 // outputs lists the files that the recorded runs themselves wrote in the workspace at root.
@@ -87,39 +125,68 @@ func (c *Cassette) outputs(root string) []string {
 
 // removeRemade removes the files that live calls will make again and whose
 // content the cassette leaves out, such as an ignored log.
-func (c *workCopy) removeRemade(run *Run, live Live) error {
+func (c *workCopy) removeRemade(cassette *Cassette, live Live) error {
 	root, err := os.OpenRoot(c.task.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for _, steps := range run.lanes {
-		for recorded := range (&lane{steps: steps}).results {
-			for _, edit := range recorded.edits {
-				made := edit.Omitted != "" && edit.Before == nil && run.net[edit.Path].Before == nil
-				if made && live.matches(recorded.Name) && change.CheckPath(edit.Path) == nil {
-					_ = root.Remove(edit.Path) // absent in a fresh clone
-				}
+	start := cassette.startOf(0)
+	for _, run := range cassette.Runs {
+		for _, edit := range run.liveEdits(live) {
+			if edit.Omitted != "" && start[edit.Path].Before == nil && change.CheckPath(edit.Path) == nil {
+				_ = root.Remove(edit.Path) // absent in a fresh clone
 			}
 		}
 	}
 	return nil
 }
 
-// rewind gives each file its version from before, and lists those that had neither that nor the one after.
-func (c *workCopy) rewind(ctx context.Context, files netEdits) (drifted []string, err error) {
+// liveEdits lists the recorded edits that are left to live calls and checks.
+func (r *Run) liveEdits(live Live) (edits []change.Edit) {
+	for recorded := range r.results {
+		if live.matches(recorded.Name) {
+			edits = append(edits, recorded.edits...)
+		}
+	}
+	if live.Shell() {
+		for _, check := range r.checks {
+			edits = append(edits, check.edits...)
+		}
+		if r.end.Error == nil {
+			edits = append(edits, r.lastEdits...)
+		}
+	}
+	return edits
+}
+
+// rewind gives each file the version that run number i found. It lists the
+// files that had neither that version nor the one that the last run left.
+func (c *workCopy) rewind(ctx context.Context, cassette *Cassette, i int) (drifted []string, err error) {
 	places := PlacesOf(c.task)
 	var edits []change.Edit
-	for _, recorded := range files.touched() {
+	for _, recorded := range cassette.startOf(i).touched() {
 		if recorded.Omitted != "" {
+			if i == 0 && recorded.Before != nil && recorded.Omitted != change.Outside {
+				c.task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
+			}
 			continue
 		}
 		now, err := change.Read(c.task.Dir, recorded.Path)
 		if err != nil {
 			return nil, err
 		}
-		start := mapText(recorded.Before, places.Expand)
-		if !sameContent(now, start) && !sameContent(now, mapText(recorded.After, places.Expand)) {
+		recorded = mapEdit(recorded, places.Expand)
+		start := recorded.Before
+		if cassette.redacts(recorded.Path) {
+			if recorded = withSecrets(recorded, now, c.task.Redactor()); !cassette.quotesSecretOf(recorded.Path) {
+				start = recorded.Before
+			}
+			if start != nil && redact.HasMarker(string(start.Data)) {
+				c.task.Emit(agent.Warned{Message: recorded.Path + " was set back with a marker in place of a secret"})
+			}
+		}
+		if !sameContent(now, recorded.Before) && !sameContent(now, recorded.After) {
 			drifted = append(drifted, recorded.Path)
 		}
 		if now != nil || start != nil {
@@ -129,7 +196,7 @@ func (c *workCopy) rewind(ctx context.Context, files netEdits) (drifted []string
 	if err := c.task.Changes.Apply(ctx, edits); err != nil {
 		return nil, err
 	}
-	_, err = c.task.Changes.Step(ctx) // lest the rewind count as the first call's
+	_, err = c.task.Changes.Step(ctx) // or the rewind would count as the first call's
 	return drifted, err
 }
 
