@@ -107,7 +107,7 @@ func (p *player) Checker(live agent.Checker) agent.Checker {
 		if err := p.files.catchUp(ctx, p.mainTools); err != nil {
 			return found, err
 		}
-		output, err := p.callLive(ctx, asTool, p.checkAsCall(check), &recorded.result)
+		output, err := p.callLive(ctx, asTool, checkAsCall(check, p.task.Spec.Proof), &recorded.result)
 		if err == nil && found.IsError != recorded.IsError { // whatever --ignore masks
 			err = p.differ(Divergence{Step: recorded.Step, Kind: OtherResult, Where: string(check), Diff: p.matcher.diff(recorded.Result, found.Text)})
 		} else {
@@ -117,10 +117,10 @@ func (p *player) Checker(live agent.Checker) agent.Checker {
 	}
 }
 
-func (p *player) checkAsCall(check agent.Check) llm.ToolCall {
+func checkAsCall(check agent.Check, proof agent.Proof) llm.ToolCall {
 	call := llm.ToolCall{Name: string(check)}
 	if check == agent.Verify {
-		arguments, _ := json.Marshal(map[string]string{"command": p.task.Spec.Proof.Verify}, core.LenientJSON()) // any string can be encoded
+		arguments, _ := json.Marshal(map[string]string{"command": proof.Verify}, core.LenientJSON()) // any string can be encoded
 		call.Arguments = string(arguments)
 	}
 	return call

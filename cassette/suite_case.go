@@ -59,8 +59,10 @@ func (t *suiteCase) playRun(ctx context.Context, i int, task agent.Task, copied 
 	}
 	result, faithful, err := p.play(ctx, task, t.Run)
 	t.account(p, result)
-	if t.Verbose {
-		t.tell(t.cassette.transcript(run, result.Steps, faithful))
+	if t.Verbose && faithful {
+		t.addTranscript(t.cassette.transcript(run, nil))
+	} else if t.Verbose {
+		t.addTranscript(t.cassette.transcript(run, p))
 	}
 	for _, drifted := range p.drift {
 		t.outcome.Drift = append(t.outcome.Drift, t.inRun(i, drifted))
@@ -101,14 +103,14 @@ func (t *suiteCase) account(p *player, result agent.Result) {
 	}
 }
 
-// tell adds a run to the outcome's transcript, which keeps the first one's task.
-func (t *suiteCase) tell(next *Transcript) {
-	told := t.outcome.Transcript
-	if told == nil {
+// addTranscript adds a run to the outcome's transcript, which keeps the first one's task.
+func (t *suiteCase) addTranscript(next *Transcript) {
+	shown := t.outcome.Transcript
+	if shown == nil {
 		t.outcome.Transcript = next
 		return
 	}
-	told.Steps, told.Files, told.Error = append(told.Steps, next.Steps...), append(told.Files, next.Files...), next.Error
+	shown.Steps, shown.Files, shown.Error = append(shown.Steps, next.Steps...), append(shown.Files, next.Files...), next.Error
 }
 
 // workspaceTask is the caller's task, moved to the cassette's workspace.

@@ -2,6 +2,7 @@ package cassette
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,28 +15,33 @@ import (
 
 // Transcript is a recorded run, as a person would read it.
 type Transcript struct {
-	Note     string           `json:"note"`
-	Task     string           `json:"task"`
-	Model    string           `json:"model"`
-	Effort   llm.Effort       `json:"effort"`
-	ReadOnly bool             `json:"readOnly"`
-	ByOrder  bool             `json:"byOrder"`
-	History  []pastMessage    `json:"history"`
-	Steps    []TranscriptStep `json:"steps"`
-	Error    *core.Error      `json:"error"`
-	Effects  string           `json:"effects"` // each-call, at-end or unknown
-	Files    []TranscriptFile `json:"files"`
+	Note     string            `json:"note"`
+	Task     string            `json:"task"`
+	Model    string            `json:"model"`
+	Effort   llm.Effort        `json:"effort"`
+	ReadOnly bool              `json:"readOnly"`
+	ByOrder  bool              `json:"byOrder"`
+	Options  []string          `json:"options"` // the other flags that shaped the run, as they would be typed
+	History  []pastMessage     `json:"history"`
+	Checks   []TranscriptCheck `json:"checks"` // made before the first step
+	Steps    []TranscriptStep  `json:"steps"`
+	Error    *core.Error       `json:"error"`
+	Effects  string            `json:"effects"` // each-call, at-end or unknown
+	Files    []TranscriptFile  `json:"files"`
 }
 
 // TranscriptStep is one reply and what came of it.
 type TranscriptStep struct {
-	Lane         string           `json:"lane,omitempty"` // of a subagent
-	Step         int              `json:"step"`
-	Instructions []addition       `json:"instructions"`
-	Reasoning    string           `json:"reasoning"`
-	Text         string           `json:"text"`
-	Calls        []TranscriptCall `json:"calls"`
-	Usage        *llm.Usage       `json:"usage"`
+	Lane         string            `json:"lane,omitempty"` // of a subagent
+	Step         int               `json:"step"`
+	Instructions []addition        `json:"instructions"`
+	Reasoning    string            `json:"reasoning"`
+	Text         string            `json:"text"`
+	Calls        []TranscriptCall  `json:"calls"`
+	Checks       []TranscriptCheck `json:"checks"` // made after it
+	Usage        *llm.Usage        `json:"usage"`
+
+	Compactions []agent.Compaction `json:"compactions,omitempty"` // made before it
 }
 
 // TranscriptCall is one tool call.
@@ -45,7 +51,29 @@ type TranscriptCall struct {
 	Arguments jsontext.Value `json:"arguments"`
 	Result    string         `json:"result"`
 	IsError   bool           `json:"isError"`
-	NotRun    bool           `json:"notRun,omitzero"` // the run ended first
+	NotRun    bool           `json:"notRun,omitzero"`  // the run ended first
+	Denied    []string       `json:"denied,omitempty"` // what a gate, a rule or the sandbox refused, and why
+	Image     string         `json:"image,omitempty"`  // the type, size and digest of one that the result showed
+}
+
+// TranscriptCheck is the outcome of --verify or --protect.
+type TranscriptCheck struct {
+	Check    string `json:"check"` // such as "verify: make test"
+	Name     string `json:"name"`
+	Result   string `json:"result"`
+	IsError  bool   `json:"isError"`
+	ExitCode *int   `json:"exitCode"`
+}
+
+// Outcome gives "passed", "failed" or "failed with exit status 2".
+func (c TranscriptCheck) Outcome() string {
+	switch {
+	case !c.IsError:
+		return "passed"
+	case c.ExitCode == nil:
+		return "failed"
+	}
+	return fmt.Sprint("failed with exit status ", *c.ExitCode)
 }
 
 // TranscriptFile is what a run did to one file.
@@ -61,53 +89,105 @@ type TranscriptFile struct {
 // EffectsUnknown reports whether the run may have changed files that it does not list.
 func (t *Transcript) EffectsUnknown() bool { return t.Effects == string(effectsUnknown) }
 
-// Transcripts tells every run from start to end.
+// Transcripts gives every run from start to end.
 func (c *Cassette) Transcripts() []*Transcript {
-	var told []*Transcript
+	var shown []*Transcript
 	for _, run := range c.Runs {
-		told = append(told, c.transcript(run, 0, true))
+		shown = append(shown, c.transcript(run, nil))
 	}
-	return told
+	return shown
 }
 
-// transcript tells a run's first steps, and with whole also its ending and its changes.
-func (c *Cassette) transcript(run *Run, steps int, whole bool) *Transcript {
+// transcript gives a whole run, or with stopped only as much as that player came to.
+func (c *Cassette) transcript(run *Run, stopped *player) *Transcript {
 	start := run.start
-	told := &Transcript{
-		Task: start.spec().Message(), Model: start.Model, Effort: start.Effort, ReadOnly: start.ReadOnly,
+	shown := &Transcript{
+		Task: start.spec().Message(), Model: start.Model, Effort: start.Effort, ReadOnly: start.ReadOnly, Options: start.options(),
 		ByOrder: start.ByOrder, History: start.History, Effects: cmp.Or(string(start.Effects), "each-call"),
 	}
 	if run == c.Runs[0] {
-		told.Note = c.Header.Note
+		shown.Note = c.Header.Note
 	}
-	for i, step := range run.stepsInOrder() {
-		if whole || i < steps {
-			told.Steps = append(told.Steps, step.told())
+	checks := map[int][]TranscriptCheck{} // by the step that they followed
+	for i, check := range run.checks {
+		if stopped == nil || i < stopped.checked {
+			checks[check.Step] = append(checks[check.Step], check.transcript(start.Proof))
 		}
 	}
-	if whole {
-		told.Error, told.Files = run.end.Error, run.filesTold()
+	shown.Checks = checks[0]
+	for _, step := range run.stepsInOrder() {
+		if stopped == nil || step.Step <= stopped.lanes[step.Lane].asked {
+			next := step.transcript()
+			if step.Lane == mainLane {
+				next.Checks = checks[step.Step]
+			}
+			shown.Steps = append(shown.Steps, next)
+		}
 	}
-	return told
+	if stopped == nil {
+		shown.Error, shown.Files = run.end.Error, run.changedFiles()
+	}
+	return shown
 }
 
-func (s step) told() TranscriptStep {
-	told := TranscriptStep{Lane: childLane(s.Lane), Step: s.Step, Instructions: s.Add, Reasoning: s.Reasoning, Text: s.Text, Usage: s.Usage}
+func (e runEntry) options() (options []string) {
+	valued := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				options = append(options, flag+" "+value)
+			}
+		}
+	}
+	set := func(flag string, on bool) {
+		if on {
+			options = append(options, flag)
+		}
+	}
+	valued("--verify", e.Proof.Verify)
+	set("--if-failing", e.Proof.IfFailing)
+	valued("--protect", e.Proof.Protect...)
+	valued("--schema", e.Proof.Schema)
+	set("--gate", e.Gated)
+	set("--worktree", e.Worktree)
+	set("--plan", e.Plan)
+	valued("--skill", e.Skills...)
+	valued("--vision-model", e.VisionModel)
+	valued("--tools", e.Only...)
+	valued("--deny", e.Deny...)
+	set("--no-network", e.NoNetwork)
+	return options
+}
+
+func (c recordedCheck) transcript(proof agent.Proof) TranscriptCheck {
+	check := TranscriptCheck{Check: c.Name, Name: c.Name, Result: c.Result, IsError: c.IsError, ExitCode: c.exitCode}
+	if c.Name == string(agent.Verify) {
+		check.Check = agent.Describe(checkAsCall(agent.Verify, proof))
+	}
+	return check
+}
+
+func (s step) transcript() TranscriptStep {
+	shown := TranscriptStep{
+		Lane: childLane(s.Lane), Step: s.Step, Instructions: s.Add, Reasoning: s.Reasoning, Text: s.Text, Usage: s.Usage, Compactions: s.Compactions,
+	}
 	for i, stored := range s.Calls {
 		call := TranscriptCall{
 			Call: agent.Describe(llm.ToolCall{Name: stored.Name, Arguments: string(stored.Arguments)}),
 			Name: stored.Name, Arguments: stored.Arguments, NotRun: i >= len(s.results),
 		}
 		if !call.NotRun {
-			call.Result, call.IsError = s.results[i].Result, s.results[i].IsError
+			result := s.results[i]
+			if call.Result, call.IsError, call.Denied = result.Result, result.IsError, result.Denied; result.Image != nil {
+				call.Image = result.Image.String() + ", SHA-256 " + result.Image.Digest()
+			}
 		}
-		told.Calls = append(told.Calls, call)
+		shown.Calls = append(shown.Calls, call)
 	}
-	return told
+	return shown
 }
 
-// filesTold lists the files that a run changed, and then those of which the cassette has only the name.
-func (r *Run) filesTold() (files []TranscriptFile) {
+// changedFiles lists the files that a run changed, and then those of which the cassette has only the name.
+func (r *Run) changedFiles() (files []TranscriptFile) {
 	for _, edit := range r.net.changed() {
 		for _, file := range change.Summarize([]change.Edit{edit}) {
 			files = append(files, TranscriptFile{

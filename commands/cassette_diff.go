@@ -70,7 +70,7 @@ func (r diffReport) writeText(out *stream) {
 	}
 }
 
-// where gives "step 3", "step 3 → 4", "file of run 2" and the like.
+// where gives "step 3", "step 3 → 4", "step 1 of lane 2.1", "file of run 2" and the like.
 func (r diffReport) where(difference inspect.Difference) string {
 	a, b := cmp.Or(difference.A, difference.B), cmp.Or(difference.B, difference.A)
 	numbered := func(noun string, a, b int) string {
@@ -83,10 +83,19 @@ func (r diffReport) where(difference inspect.Difference) string {
 	switch {
 	case where == "run":
 		return numbered(where, a.Run, b.Run)
+	case where == "check" && b.Step == 0:
+		where += " at the start"
+	case where == "check":
+		where = numbered(where+" after step", a.Step, b.Step)
 	case a.Step > 0:
 		where = numbered(where, a.Step, b.Step)
 	case a.Line > 0:
 		where = numbered(where+" at line", a.Line, b.Line)
+	}
+	if a.Lane != b.Lane {
+		where += " of lane " + a.Lane + " → " + b.Lane
+	} else if a.Lane != "" {
+		where += " of lane " + a.Lane
 	}
 	if a.Run > 0 && max(r.A.Totals.Runs, r.B.Totals.Runs) > 1 {
 		where += numbered(" of run", a.Run, b.Run)

@@ -40,6 +40,9 @@ func showCassette(in *invocation) (report, error) {
 }
 
 func (r showReport) writeText(out *stream) {
+	if r.Partial {
+		out.printf("%s\n\n", paint("This recording is unfinished.", color.FgYellow))
+	}
 	if len(r.Command) > 0 {
 		out.printf("%s %s\n\n", paint("Command:", color.Bold), strings.Join(r.Command, " "))
 	}

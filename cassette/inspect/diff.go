@@ -19,9 +19,10 @@ type Difference struct {
 
 // Position says where in a cassette something is. Each number counts from 1, and is left out where it does not apply.
 type Position struct {
-	Run  int `json:"run,omitzero"`
-	Step int `json:"step,omitzero"`
-	Line int `json:"line,omitzero"`
+	Run  int    `json:"run,omitzero"`
+	Lane string `json:"lane,omitempty"` // of a subagent
+	Step int    `json:"step,omitzero"`
+	Line int    `json:"line,omitzero"`
 }
 
 // FieldDiff is a short diff of one side of a thing, such as a call's result: "-" is A, "+" is B.
@@ -50,19 +51,19 @@ func differences(a, b []*part) (found []Difference) {
 	return found
 }
 
-// alone tells of a part that only one recording has.
+// alone describes a part that only one recording has.
 func (p *part) alone(status change.Status) Difference {
-	told := Difference{Status: status, Kind: p.kind, Title: p.title}
+	found := Difference{Status: status, Kind: p.kind, Title: p.title}
 	fields := slices.DeleteFunc(slices.Clone(p.fields), func(f field) bool { return f.minor })
 	if status == change.Added {
-		told.B, told.Fields = &p.at, fieldDiffs(nil, fields)
+		found.B, found.Fields = &p.at, fieldDiffs(nil, fields)
 	} else {
-		told.A, told.Fields = &p.at, fieldDiffs(fields, nil)
+		found.A, found.Fields = &p.at, fieldDiffs(fields, nil)
 	}
-	if p.diff != "" {
-		told.Fields = append(told.Fields, FieldDiff{"change", p.diff})
+	if p.file != nil && p.file.Start != p.file.End {
+		found.Fields = append(found.Fields, FieldDiff{"change", cassette.ShortDiff(p.file.Start, p.file.End)})
 	}
-	return told
+	return found
 }
 
 func fieldDiffs(a, b []field) (diffs []FieldDiff) {

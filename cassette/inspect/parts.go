@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"dshkit/cassette"
 	"dshkit/core"
+	"dshkit/core/agent"
 )
 
 // A part is a piece of a recording that is compared as one: a run, a step, a file, an exchange.
@@ -22,7 +19,8 @@ type part struct {
 	at          Position
 	fields      []field
 	within      []*part
-	diff        string // of a file: shown if the other recording leaves it alone
+	file        *cassette.TranscriptFile // its change is shown if the other recording leaves it alone
+	sum         string                   // see digest
 }
 
 type field struct {
@@ -33,7 +31,11 @@ type field struct {
 func (p *part) add(name, text string)      { p.fields = append(p.fields, field{name, text, false}) }
 func (p *part) addMinor(name, text string) { p.fields = append(p.fields, field{name, text, true}) }
 
+// digest is equal for parts with equal content.
 func (p *part) digest() string {
+	if p.sum != "" {
+		return p.sum
+	}
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q%q", p.kind, p.title)
 	for _, f := range p.fields {
@@ -42,7 +44,8 @@ func (p *part) digest() string {
 	for _, inner := range p.within {
 		fmt.Fprint(sum, inner.digest())
 	}
-	return string(sum.Sum(nil))
+	p.sum = string(sum.Sum(nil))
+	return p.sum
 }
 
 func (c *Contents) parts() []*part {
@@ -60,18 +63,53 @@ func runPart(run *cassette.Transcript, at Position) *part {
 	p := &part{kind: "run", title: firstLine(run.Task), at: at}
 	p.addMinor("task", run.Task)
 	p.addMinor("options", fmt.Sprintf("model: %s\neffort: %s\nreadOnly: %t\nbyOrder: %t", run.Model, run.Effort, run.ReadOnly, run.ByOrder))
+	p.addMinor("flags", strings.Join(run.Options, "\n"))
 	p.addMinor("effects known", fmt.Sprint(!run.EffectsUnknown()))
 	for _, said := range run.History {
 		p.addMinor("history", fmt.Sprintf("%s: %s\n", said.Role, said.Text))
 	}
 	p.addMinor("ending", endingOf(run.Error))
-	for _, step := range run.Steps {
-		p.within = append(p.within, stepPart(step, Position{Run: at.Run, Step: step.Step}))
-	}
+	p.within = append(checkParts(run.Checks, at), stepParts(run.Steps, at)...)
 	for _, file := range run.Files {
 		p.within = append(p.within, filePart(file, at))
 	}
 	return p
+}
+
+// stepParts puts a subagent's steps within the step that started it, so that
+// they are paired with those of the same subagent, whatever its lane is called.
+func stepParts(steps []cassette.TranscriptStep, run Position) (parts []*part) {
+	starters := map[string]*part{} // by the lane that they may have started
+	for _, step := range steps {
+		at := Position{Run: run.Run, Lane: step.Lane, Step: step.Step}
+		p := stepPart(step, at)
+		if starter := starters[step.Lane]; starter != nil {
+			starter.within = append(starter.within, p)
+		} else {
+			parts = append(append(parts, p), checkParts(step.Checks, at)...)
+		}
+		for i, call := range step.Calls {
+			if call.Name == agent.SubagentTool {
+				starters[agent.ChildLane(step.Lane, step.Step, i)] = p
+			}
+		}
+	}
+	for _, starter := range starters { // subagents that worked at once are compared one by one
+		slices.SortStableFunc(starter.within, func(a, b *part) int {
+			return cmp.Or(len(a.at.Lane)-len(b.at.Lane), strings.Compare(a.at.Lane, b.at.Lane))
+		})
+	}
+	return parts
+}
+
+func checkParts(checks []cassette.TranscriptCheck, at Position) (parts []*part) {
+	for _, check := range checks {
+		p := &part{kind: "check", title: check.Check, sort: check.Name, at: at}
+		p.add("outcome", check.Outcome())
+		p.add("result", check.Result)
+		parts = append(parts, p)
+	}
+	return parts
 }
 
 func endingOf(failure *core.Error) string {
@@ -86,6 +124,9 @@ func stepPart(step cassette.TranscriptStep, at Position) *part {
 	for _, given := range step.Instructions {
 		p.add(given.File, given.Text)
 	}
+	for _, compaction := range step.Compactions {
+		p.addMinor("compaction", fmt.Sprintf("keeps %d replies\n%s\n", compaction.Keep, compaction.Summary))
+	}
 	p.addMinor("reasoning", step.Reasoning)
 	p.add("text", step.Text)
 	var calls []string
@@ -98,6 +139,8 @@ func stepPart(step cassette.TranscriptStep, at Position) *part {
 		p.addMinor("tool"+of, call.Name)
 		p.addMinor("arguments"+of, readable(call.Arguments))
 		p.add("result"+of, call.Result)
+		p.addMinor("image"+of, call.Image)
+		p.add("denied"+of, strings.Join(call.Denied, "\n"))
 		p.addMinor("status"+of, statusOf(call))
 	}
 	p.title = cmp.Or(strings.Join(calls, ", "), "the answer")
@@ -115,47 +158,13 @@ func statusOf(call cassette.TranscriptCall) string {
 }
 
 func filePart(file cassette.TranscriptFile, at Position) *part {
-	p := &part{kind: "file", title: file.Path, sort: file.Path, at: at, diff: cassette.ShortDiff(file.Start, file.End)}
+	p := &part{kind: "file", title: file.Path, sort: file.Path, at: at, file: &file}
 	if file.Omitted != "" {
 		p.add("content", fmt.Sprintf("%s, and left out (%s)", file.Status, file.Omitted))
 	}
 	p.addMinor("before the run", file.Start)
 	p.addMinor("after the run", file.End)
 	return p
-}
-
-// readable spreads JSON over lines, a line for each value and whatever the order of its keys, so that a diff shows what changed.
-func readable(value jsontext.Value) string {
-	var text strings.Builder
-	spread(&text, "", value)
-	return text.String()
-}
-
-func spread(text *strings.Builder, path string, value jsontext.Value) {
-	var members map[string]jsontext.Value
-	var items []jsontext.Value
-	var content string
-	switch decode := func(into any) bool { return json.Unmarshal(value, into, core.LenientJSON()) == nil }; {
-	case value.Kind() == '{' && decode(&members) && len(members) > 0:
-		for _, key := range slices.Sorted(maps.Keys(members)) {
-			spread(text, strings.TrimPrefix(path+"."+key, "."), members[key])
-		}
-	case value.Kind() == '[' && decode(&items) && len(items) > 0:
-		for _, item := range items {
-			spread(text, path+"[]", item)
-		}
-	case value.Kind() == '"' && decode(&content) && strings.Contains(content, "\n"):
-		for line := range strings.SplitSeq(content, "\n") {
-			fmt.Fprintf(text, "%s| %s\n", path, line)
-		}
-	case len(value) > 0:
-		fmt.Fprintf(text, "%s: %s\n", path, plain(value))
-	}
-}
-
-// plain undoes the escapes that one JSON tool writes and another does not.
-func plain(value jsontext.Value) jsontext.Value {
-	return core.MapStrings(value, func(_, text string) string { return text })
 }
 
 func firstLine(text string) string {

@@ -23,7 +23,7 @@ type requestReader struct {
 }
 
 func (r *requestReader) read(line cassette.Line, into *Contents) error {
-	told, err := r.summarizer.Read(line)
+	summary, err := r.summarizer.Read(line)
 	if err != nil {
 		return err
 	}
@@ -31,20 +31,20 @@ func (r *requestReader) read(line cassette.Line, into *Contents) error {
 	if err := line.Decode(&entry); err != nil {
 		return err
 	}
-	route := told.Method + " " + told.Path
+	route := summary.Method + " " + summary.Path
 	request := Exchange{
-		Line: line.Number, Lane: told.Lane, Title: strings.TrimSpace(route + " " + told.Model), sort: route,
-		Request: conversation(told.Added), Answer: told.Body + spoken(told.Reply), IsError: entry.Cut || told.Status/100 != 2,
-		details: append(r.optionsOf(entry), field{"reasoning", told.Reply.Reasoning, true}),
+		Line: line.Number, Lane: summary.Lane, Title: strings.TrimSpace(route + " " + summary.Model), sort: route,
+		Request: conversation(summary.Added), Answer: summary.Body + spoken(summary.Reply), IsError: entry.Cut || summary.Status/100 != 2,
+		details: append(r.optionsOf(entry), field{"reasoning", summary.Reply.Reasoning, true}),
 	}
 	if entry.Cut {
 		request.Answer = "(cut short) " + request.Answer
 	}
-	if told.Status != http.StatusOK {
-		request.Answer = fmt.Sprintf("%d %s", told.Status, request.Answer)
+	if summary.Status != http.StatusOK {
+		request.Answer = fmt.Sprintf("%d %s", summary.Status, request.Answer)
 	}
 	into.Requests = append(into.Requests, request)
-	into.Totals.addReply(len(told.Reply.Calls), told.Usage)
+	into.Totals.addReply(len(summary.Reply.Calls), summary.Usage)
 	return nil
 }
 

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"dshkit/cassette"
 	"dshkit/cassette/mcp"
-	"dshkit/core"
 )
 
 // Exchange is a request of another program, to a model or to an MCP server, and its answer.
@@ -26,10 +24,10 @@ type Exchange struct {
 }
 
 func (c *Contents) readMCP(line cassette.Line) error {
-	told, err := mcp.Summarize(line)
+	summary, err := mcp.Summarize(line)
 	c.MCP = append(c.MCP, Exchange{
-		Line: line.Number, Lane: told.Lane, Title: told.Lane + ": " + told.Title,
-		Request: told.Request, Answer: told.Answer, IsError: told.IsError, sort: told.Lane + " " + told.Method,
+		Line: line.Number, Lane: summary.Lane, Title: summary.Lane + ": " + summary.Title,
+		Request: summary.Request, Answer: summary.Answer, IsError: summary.IsError, sort: summary.Lane + " " + summary.Method,
 		details: []field{{"the server's messages", readableIfJSON(gjson.GetBytes(line.Data, "{during,after}").Raw), true}},
 	})
 	return err
@@ -52,11 +50,4 @@ func (e Exchange) part(kind string) *part {
 	p.add("answer", readableIfJSON(e.Answer))
 	p.addMinor("status", statusOf(cassette.TranscriptCall{IsError: e.IsError}))
 	return p
-}
-
-func readableIfJSON(text string) string {
-	if value := jsontext.Value(text); value.Kind() == '{' && value.IsValid(core.LenientJSON()) {
-		return readable(value)
-	}
-	return text
 }
