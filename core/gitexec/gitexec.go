@@ -1,5 +1,5 @@
 // Package gitexec is the one way to run the git binary: unattended, on the
-// repository that was asked for, and with no credential in its errors.
+// repository that was asked for, and with no credential in its errors. Start with Open and Repo.Run.
 package gitexec
 
 import (

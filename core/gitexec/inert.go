@@ -16,7 +16,7 @@ import (
 func (r *Repo) disarm(ctx context.Context, call Call) (Call, error) {
 	name, next := subcommand(call.Args)
 	settings, options := alwaysOff(), inertOptions(name)
-	if !readsOnlyObjects(name) {
+	if !readsOnlyObjects(name, call.Args[next:]) {
 		// Git looks inside a submodule with that one's configuration. Listing them
 		// costs a pass over the index, so where none is declared git stays out instead.
 		_, err := os.Lstat(filepath.Join(r.Root, ".gitmodules"))
@@ -71,8 +71,11 @@ func inertOptions(subcommand string) []string {
 }
 
 // readsOnlyObjects is true of subcommands that no filter, driver or hook takes part in.
-func readsOnlyObjects(subcommand string) bool {
-	return slices.Contains([]string{"config", "for-each-ref", "ls-tree", "merge-base", "rev-list", "rev-parse", "show-ref"}, subcommand)
+func readsOnlyObjects(subcommand string, args []string) bool {
+	if subcommand == "cat-file" { // unless it is asked for a filter
+		return len(args) == 1 && strings.HasPrefix(args[0], "--batch")
+	}
+	return slices.Contains([]string{"check-attr", "config", "for-each-ref", "ls-tree", "merge-base", "rev-list", "rev-parse", "show-ref"}, subcommand)
 }
 
 func staysOutOfSubmodules(subcommand string) bool {

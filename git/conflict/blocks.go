@@ -132,8 +132,11 @@ func (f *File) replace(text string, blocks []Block, choice Choice) string {
 				picked = block.Theirs
 			}
 		case Given:
-			if picked, last = string(choice.Content), f.Ours; picked != "" {
+			if picked, last = strings.TrimPrefix(string(choice.Content), byteOrderMark), f.Ours; picked != "" {
 				picked = strings.ReplaceAll(plain(picked)+"\n", "\n", lineEnd)
+			}
+			if strings.HasPrefix(block.Ours, byteOrderMark) { // it belongs to the file
+				picked = byteOrderMark + picked
 			}
 		default:
 		}

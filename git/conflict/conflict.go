@@ -1,4 +1,5 @@
 // Package conflict reads the files that git could not merge, and resolves them one by one.
+// Start with Read and Resolve.
 package conflict
 
 import (

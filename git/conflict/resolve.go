@@ -206,11 +206,16 @@ func write(ctx context.Context, tracker *change.Tracker, origin change.Origin, e
 // stage uses plumbing, which takes a path as it stands. The user's filters run, as for `git add`.
 func (f *File) stage(ctx context.Context, repo *gitexec.Repo, choice Choice) error {
 	args := []string{"--add", "--", f.Path}
-	if side := f.wholeSide(choice); side != nil {
-		args = []string{"--add", "--cacheinfo", side.Mode + "," + side.ID + "," + f.Path, "-q", "--unmerged", "--refresh"}
+	side := f.wholeSide(choice)
+	if side != nil {
+		args = []string{"--add", "--cacheinfo", side.Mode + "," + side.ID + "," + f.Path}
 	} else if choice.Block == 0 && choice.Take != Given && choice.Take != AsItIs {
 		args = []string{"--force-remove", "--", f.Path}
 	}
 	_, err := repo.Output(ctx, gitexec.Call{Args: append([]string{"update-index"}, args...)})
+	if err == nil && side != nil {
+		// It only saves git from reading the file again. update-index would look at every file for that.
+		_, err = repo.Run(ctx, gitexec.Call{Args: []string{"--literal-pathspecs", "add", "--refresh", "--", f.Path}})
+	}
 	return err
 }
