@@ -83,9 +83,9 @@ func describeSide(side *conflict.Side) string {
 	}
 	origin := "of no known commit"
 	if side.Commit != nil {
-		origin = side.Commit.ID[:10] + " " + side.Commit.Subject
+		origin = abbreviated(side.Commit.ID) + " " + side.Commit.Subject
 	}
-	kind := map[string]string{"100755": " (executable)", "120000": " (link)", "160000": " (submodule at " + side.ID[:10] + ")"}[side.Mode]
+	kind := map[string]string{"100755": " (executable)", "120000": " (link)", "160000": " (submodule at " + abbreviated(side.ID) + ")"}[side.Mode]
 	if side.Binary {
 		kind += " (binary)"
 	}

@@ -43,13 +43,13 @@ func confirmFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "confirm", Usage: "run it even if its risk is high"}
 }
 
-func deskOf(in *invocation) (proposal.Desk, error) {
+func proposalManager(in *invocation) (proposal.Manager, error) {
 	repo, err := repoOf(in)
 	if err != nil {
-		return proposal.Desk{}, err
+		return proposal.Manager{}, err
 	}
 	settings, err := in.settings()
-	return proposal.Desk{
+	return proposal.Manager{
 		Repo: repo, Store: proposal.Store{Home: settings.Home}, Keep: in.retention(settings), Now: in.env.Now, Outputs: redirectedOutputs(in.env),
 	}, err
 }
@@ -63,15 +63,15 @@ func executeProposal(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	desk, err := deskOf(in)
+	manager, err := proposalManager(in)
 	if err != nil {
 		return nil, err
 	}
-	found := &proposalReport{fromSubfolder: desk.Repo.Prefix != ""}
+	found := &proposalReport{fromSubfolder: manager.Repo.Prefix != ""}
 	if in.flags.Bool("dry-run") {
-		found.Proposal, found.DryRun, err = desk.Rehearse(in.ctx, id, limit)
+		found.Proposal, found.DryRun, err = manager.Rehearse(in.ctx, id, limit)
 	} else {
-		err = found.execute(in, desk, id, limit, false)
+		err = found.execute(in, manager, id, limit, false)
 	}
 	return found.unlessRefused(err), err
 }
@@ -95,9 +95,9 @@ func proposalID(in *invocation) (string, error) {
 
 // execute asks at the terminal, if there is one, when the risk is high. No lock is held
 // while it waits, so all is checked again after a yes.
-func (r *proposalReport) execute(in *invocation, desk proposal.Desk, id string, limit time.Duration, shown bool) (err error) {
+func (r *proposalReport) execute(in *invocation, manager proposal.Manager, id string, limit time.Duration, shown bool) (err error) {
 	options := proposal.Options{Confirmed: in.flags.Bool("confirm"), Timeout: limit, Warn: func(message string) { in.warn("%s", message) }}
-	r.Proposal, err = desk.Execute(in.ctx, id, options)
+	r.Proposal, err = manager.Execute(in.ctx, id, options)
 	terminal, unattended := newPrompter(in, "", "")
 	if !core.HasCode(err, core.NeedsConfirmation) || unattended != nil {
 		return err
@@ -112,7 +112,7 @@ func (r *proposalReport) execute(in *invocation, desk proposal.Desk, id string, 
 		return core.Errorf(core.NeedsConfirmation, "not confirmed, so nothing was run")
 	}
 	options.Confirmed = true
-	r.Proposal, err = desk.Execute(in.ctx, id, options)
+	r.Proposal, err = manager.Execute(in.ctx, id, options)
 	return err
 }
 

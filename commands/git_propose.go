@@ -59,32 +59,32 @@ func propose(in *invocation) (report, error) {
 	if err := refuseIdleProposeFlags(in); err != nil {
 		return nil, err
 	}
-	desk, err := deskOf(in)
+	manager, err := proposalManager(in)
 	if err != nil {
 		return nil, err
 	}
-	found := &proposalReport{fromSubfolder: desk.Repo.Prefix != ""}
+	found := &proposalReport{fromSubfolder: manager.Repo.Prefix != ""}
 	draft := proposal.Draft{Intent: strings.Join(slices.Concat(in.operands, in.rest), " "), Steps: in.flags.StringSlice("step")}
 	if !in.flags.IsSet("step") {
-		if draft, found.Run, err = askForDraft(in, desk); err != nil {
+		if draft, found.Run, err = askForDraft(in, manager); err != nil {
 			return found, err
 		}
 	}
-	if found.Proposal, err = desk.Propose(in.ctx, draft); err != nil {
+	if found.Proposal, err = manager.Propose(in.ctx, draft); err != nil {
 		return found, err
 	}
 	if !in.flags.Bool("execute") {
 		return found, nil
 	}
 	limit := executionTime
-	if settings, _ := in.settings(); in.flags.IsSet("timeout") { // deskOf has loaded them
+	if settings, _ := in.settings(); in.flags.IsSet("timeout") { // proposalManager has loaded them
 		limit = settings.Timeout
 	}
-	if _, found.DryRun, err = desk.Rehearse(in.ctx, found.ID, limit); err == nil {
+	if _, found.DryRun, err = manager.Rehearse(in.ctx, found.ID, limit); err == nil {
 		if !in.quiet {
 			found.writeText(in.stderr)
 		}
-		err = found.execute(in, desk, found.ID, limit, !in.quiet)
+		err = found.execute(in, manager, found.ID, limit, !in.quiet)
 	}
 	return found.unlessRefused(err), err
 }
@@ -101,7 +101,7 @@ func refuseIdleProposeFlags(in *invocation) error {
 	return nil
 }
 
-func askForDraft(in *invocation, desk proposal.Desk) (proposal.Draft, *runReport, error) {
+func askForDraft(in *invocation, manager proposal.Manager) (proposal.Draft, *runReport, error) {
 	started := in.env.Now()
 	plan, err := newRunPlan(in, proposal.Equipped(headless.Run))
 	if err != nil {
@@ -111,7 +111,7 @@ func askForDraft(in *invocation, desk proposal.Desk) (proposal.Draft, *runReport
 	if !in.flags.IsSet("max-steps") {
 		spec.Limits.MaxSteps = min(spec.Limits.MaxSteps, maxProposalReplies)
 	}
-	if err = readRequest(in, desk, spec, plan.replaying); err == nil && plan.live.Model {
+	if err = readRequest(in, manager, spec, plan.replaying); err == nil && plan.live.Model {
 		err = plan.connectModel(in, plan.settings)
 	}
 	if err != nil {
@@ -127,7 +127,7 @@ func askForDraft(in *invocation, desk proposal.Desk) (proposal.Draft, *runReport
 	return draft, run, err
 }
 
-func readRequest(in *invocation, desk proposal.Desk, spec *agent.Spec, optional bool) (err error) {
+func readRequest(in *invocation, manager proposal.Manager, spec *agent.Spec, optional bool) (err error) {
 	fixing := in.flags.IsSet("fix")
 	if !fixing || len(in.operands)+len(in.rest) > 0 {
 		ctx, cancel := spec.Limits.WithTimeout(in.ctx)
@@ -137,7 +137,7 @@ func readRequest(in *invocation, desk proposal.Desk, spec *agent.Spec, optional 
 		}
 	}
 	if fixing {
-		failure, err := desk.Failure(in.flags.String("fix"))
+		failure, err := manager.Failure(in.flags.String("fix"))
 		spec.Prompt, spec.Attachments = cmp.Or(spec.Prompt, "This execution failed. Propose what reaches its goal from here."), []agent.Attachment{failure}
 		return err
 	}

@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"strings"
-
 	"github.com/fatih/color"
 
 	"dshkit/core"
@@ -56,11 +54,11 @@ func writeRefList(out *stream, refs []git.Ref) {
 		width = max(width, core.Columns(ref.Name))
 	}
 	for _, ref := range refs {
-		mark, padding := " ", strings.Repeat(" ", width-core.Columns(ref.Name))
+		mark := " "
 		if ref.Current {
 			mark = "*"
 		}
-		out.printf("%s %s%s  %s%s %s\n", mark, paint(ref.Name, color.Bold), padding,
+		out.printf("%s %-*s  %s%s %s\n", mark, width, paint(ref.Name, color.Bold),
 			paint(abbreviated(ref.ID), color.FgYellow), paint(describeUpstream(ref.Upstream), color.FgCyan), ref.Subject)
 	}
 }

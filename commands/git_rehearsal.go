@@ -75,7 +75,7 @@ func writeRefMoves(out *stream, refs []rewind.RefMove, stashes rewind.StashMoves
 		case strings.HasPrefix(*v, "refs/"):
 			return strings.TrimPrefix(*v, "refs/heads/")
 		}
-		return (*v)[:10]
+		return abbreviated(*v)
 	}
 	for _, ref := range refs {
 		writeEffect(out, "ref", strings.TrimPrefix(ref.Name, "refs/heads/")+": "+value(ref.From)+" -> "+value(ref.To))

@@ -1,5 +1,7 @@
 // Package git reads a repository: its state, history and refs. Reading starts
-// no program that the repository configures, and writes nothing.
+// no program that the repository configures, and writes nothing. Start with ReadState.
+//
+// It also gives tasks their worktrees: see InWorktree.
 package git
 
 import (

@@ -204,13 +204,13 @@ func TestGitReadsFromInsideAHook(t *testing.T) {
 }
 
 func TestGitReadingRunsWritesAndLeaksNothing(t *testing.T) {
-	const url = "https://me:hunter2-secret@127.0.0.1:1/x.git"
+	const url = "https://me:hunter2-secret@git.invalid/x.git"
 	r := twoCommits(t)
 	r.Commit("from "+url, ".gitattributes", "* filter=x diff=x\n", "urls", "first\n"+url+"\n")
 	r.Write("a", "kept\n")
 	r.Git("stash", "-m", url)
 	r.Git("remote", "add", "origin", url)
-	r.Git("remote", "add", "token", "https://hunter2-secret@127.0.0.1:1/x.git")
+	r.Git("remote", "add", "token", "https://hunter2-secret@git.invalid/x.git")
 	program := r.Script(".git/hooks/post-index-change", "touch .git/ran")
 	for _, key := range []string{"core.fsmonitor", "core.pager", "filter.x.clean", "filter.x.smudge", "diff.external", "diff.x.textconv"} {
 		r.Git("config", key, program)
@@ -220,7 +220,7 @@ func TestGitReadingRunsWritesAndLeaksNothing(t *testing.T) {
 	}
 	index := r.Read(".git/index")
 	for _, command := range []string{"state", "log", "show", "refs"} {
-		if out := r.text(0, command) + r.text(0, command, "--json") + r.text(0, command, "--color=always"); strings.Contains(out, "hunter2") || !strings.Contains(out, "127.0.0.1") {
+		if out := r.text(0, command) + r.text(0, command, "--json") + r.text(0, command, "--color=always"); strings.Contains(out, "hunter2") || !strings.Contains(out, "git.invalid") {
 			t.Errorf("%s printed:\n%s", command, out)
 		}
 	}

@@ -37,7 +37,7 @@ func TestUndoBringsBackWhatArrivingCommitsOverwrite(t *testing.T) {
 				if got := w.Read(path); got != "theirs" {
 					t.Fatalf("got %q", got)
 				}
-				if _, err := rewind.Undo(t.Context(), w.desk.Repo, w.desk.Store.Home, p.ID); err != nil || w.Read("build/data") != "mine" {
+				if _, err := rewind.Undo(t.Context(), w.manager.Repo, w.manager.Store.Home, p.ID); err != nil || w.Read("build/data") != "mine" {
 					t.Fatal("not brought back: ", err)
 				}
 			})
@@ -47,7 +47,7 @@ func TestUndoBringsBackWhatArrivingCommitsOverwrite(t *testing.T) {
 
 func TestPullStopsBeforeAnIgnoredFileUnlessConfirmed(t *testing.T) {
 	w := withIncoming(t, "build/data")
-	p, _ := w.desk.Execute(t.Context(), w.propose("git pull").ID, proposal.Options{Timeout: time.Minute})
+	p, _ := w.manager.Execute(t.Context(), w.propose("git pull").ID, proposal.Options{Timeout: time.Minute})
 	if p.Diagnostics == nil || p.Diagnostics.Cause != "risk_rose" || w.Read("build/data") != "mine" {
 		t.Fatalf("got %+v", p)
 	}
@@ -68,10 +68,10 @@ func TestPullStopsBeforeWhatCannotBeSaved(t *testing.T) {
 func TestOwnOutputIsNoPremise(t *testing.T) {
 	w := newWorkbench(t)
 	w.Write("p.json", "")
-	w.desk.Outputs = []string{w.Path("p.json")}
+	w.manager.Outputs = []string{w.Path("p.json")}
 	p := w.propose("git add -A")
 	w.do("write p.json proposal; write result.json begun")
-	w.desk.Outputs = []string{w.Path("result.json")}
+	w.manager.Outputs = []string{w.Path("result.json")}
 	w.execute(p, "")
 }
 

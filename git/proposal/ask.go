@@ -69,12 +69,12 @@ func Ask(ctx context.Context, run agent.Runner, task agent.Task) (Draft, agent.R
 }
 
 // Failure describes a failed execution for the model. It has no id or time, so that a cassette can match it.
-func (d Desk) Failure(id string) (agent.Attachment, error) {
-	p, err := d.Store.Find(id)
+func (m Manager) Failure(id string) (agent.Attachment, error) {
+	p, err := m.Store.Find(id)
 	switch {
 	case err != nil:
 		return agent.Attachment{}, err
-	case p.Root != d.Repo.Root:
+	case p.Root != m.Repo.Root:
 		return agent.Attachment{}, p.elsewhere()
 	case p.Diagnostics == nil:
 		return agent.Attachment{}, core.Errorf(core.Usage, "%s has no failure to fix: it is %s", id, p.State).WithHint("--fix takes the id of an execution that failed")

@@ -26,14 +26,14 @@ type Options struct {
 }
 
 // Rehearse checks a proposal as Execute does, and tries it away from the repository. It uses nothing up.
-func (d Desk) Rehearse(ctx context.Context, id string, limit time.Duration) (*Proposal, *rewind.Rehearsal, error) {
+func (m Manager) Rehearse(ctx context.Context, id string, limit time.Duration) (*Proposal, *rewind.Rehearsal, error) {
 	ctx, cancel := within(ctx, limit)
 	defer cancel()
-	p, verdicts, err := d.recheck(ctx, id)
+	p, verdicts, err := m.recheck(ctx, id)
 	if err != nil {
 		return p, nil, err
 	}
-	rehearsal, err := rewind.Rehearse(ctx, d.Repo, verdicts)
+	rehearsal, err := rewind.Rehearse(ctx, m.Repo, verdicts)
 	if err != nil {
 		return p, nil, err
 	}
@@ -41,37 +41,37 @@ func (d Desk) Rehearse(ctx context.Context, id string, limit time.Duration) (*Pr
 }
 
 // Execute runs a pending proposal, once. The proposal is returned with any error that concerns it.
-func (d Desk) Execute(ctx context.Context, id string, options Options) (*Proposal, error) {
-	if p, err := d.pending(id); err != nil { // the loser of a race need not wait for the winner
+func (m Manager) Execute(ctx context.Context, id string, options Options) (*Proposal, error) {
+	if p, err := m.pending(id); err != nil { // the loser of a race need not wait for the winner
 		return p, err
 	}
-	unlock, err := d.Store.Lock(ctx, d.Repo)
+	unlock, err := m.Store.Lock(ctx, m.Repo)
 	if err != nil {
-		p, refusal := d.pending(id)
+		p, refusal := m.pending(id)
 		return p, cmp.Or(refusal, err)
 	}
 	defer unlock()
-	p, verdicts, err := d.recheck(ctx, id)
+	p, verdicts, err := m.recheck(ctx, id)
 	if err != nil {
 		return p, err
 	}
 	if p.Risk == policy.High && !options.Confirmed {
 		return p, needsConfirmation(p)
 	}
-	leave, err := hold(ctx, d.Store.presence(id))
+	leave, err := hold(ctx, m.Store.presence(id))
 	if err != nil {
 		return p, err
 	}
 	defer leave()
-	return p, d.runOnce(ctx, p, verdicts, options)
+	return p, m.runOnce(ctx, p, verdicts, options)
 }
 
-func (d Desk) pending(id string) (*Proposal, error) {
-	p, err := d.Store.Find(id)
+func (m Manager) pending(id string) (*Proposal, error) {
+	p, err := m.Store.Find(id)
 	switch {
 	case err != nil:
 		return nil, err
-	case p.Root != d.Repo.Root:
+	case p.Root != m.Repo.Root:
 		return nil, p.elsewhere()
 	case p.State == Unknown:
 		return p, core.Errorf(core.AlreadyRun, "%s was started, and its process died: outcome unknown", id).
@@ -87,23 +87,23 @@ func (p *Proposal) elsewhere() error {
 }
 
 // recheck trusts of a stored proposal only its commands.
-func (d Desk) recheck(ctx context.Context, id string) (*Proposal, []policy.Verdict, error) {
-	p, err := d.pending(id)
+func (m Manager) recheck(ctx context.Context, id string) (*Proposal, []policy.Verdict, error) {
+	p, err := m.pending(id)
 	if err != nil {
 		return p, nil, err
 	}
-	vetted, verdicts, err := vet(d.Repo, Draft{Steps: p.Commands()})
+	vetted, verdicts, err := vet(m.Repo, Draft{Steps: p.Commands()})
 	if err != nil {
 		return vetted, nil, err
 	}
-	now, _, err := readPremises(ctx, d.Repo, verdicts, slices.Concat(p.outputs, d.Outputs))
+	now, _, err := readPremises(ctx, m.Repo, verdicts, slices.Concat(p.outputs, m.Outputs))
 	if err != nil {
 		return p, nil, err
 	}
 	if changed := p.premises.changedIn(now); len(changed) > 0 {
 		return p, nil, core.Errorf(core.Stale, "changed since %s was proposed: %s", id, strings.Join(changed, "; ")).WithHint("propose it again")
 	}
-	return p, verdicts, d.raise(ctx, p, verdicts)
+	return p, verdicts, m.raise(ctx, p, verdicts)
 }
 
 func needsConfirmation(p *Proposal) error {
@@ -118,21 +118,21 @@ func needsConfirmation(p *Proposal) error {
 }
 
 // runOnce stores the proposal as running before its first step, so that not even a crash lets it run again.
-func (d Desk) runOnce(ctx context.Context, p *Proposal, verdicts []policy.Verdict, options Options) error {
-	point, err := d.saveForUndo(ctx, p, verdicts)
+func (m Manager) runOnce(ctx context.Context, p *Proposal, verdicts []policy.Verdict, options Options) error {
+	point, err := m.saveForUndo(ctx, p, verdicts)
 	if err != nil {
 		return err
 	}
 	if len(p.Unsaved) > 0 {
 		options.Warn("too large to save, so undo cannot bring back: " + strings.Join(p.Unsaved, ", "))
 	}
-	p.State, p.ExecutedAt = Running, new(d.Now())
-	if err := d.Store.save(p); err != nil {
+	p.State, p.ExecutedAt = Running, new(m.Now())
+	if err := m.Store.save(p); err != nil {
 		p.State, p.ExecutedAt = Pending, nil
 		return err
 	}
 
-	failed, err := d.runSteps(ctx, p, point, verdicts, options)
+	failed, err := m.runSteps(ctx, p, point, verdicts, options)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windUpTime)
 	defer cancel()
@@ -140,23 +140,23 @@ func (d Desk) runOnce(ctx context.Context, p *Proposal, verdicts []policy.Verdic
 		if err := point.Seal(ctx, p.ID); err != nil {
 			options.Warn("this execution cannot be undone: " + err.Error())
 		}
-		defer rewind.Prune(ctx, d.Store.Home, d.Keep)
+		defer rewind.Prune(ctx, m.Store.Home, m.Keep)
 	}
 	if p.State = Succeeded; err != nil {
-		p.State, err = Failed, d.explain(ctx, p, failed, verdicts[failed], err)
+		p.State, err = Failed, m.explain(ctx, p, failed, verdicts[failed], err)
 	}
-	if err := d.Store.save(p); err != nil {
+	if err := m.Store.save(p); err != nil {
 		options.Warn(err.Error())
 	}
 	return err
 }
 
 // saveForUndo gives nil for steps that only read.
-func (d Desk) saveForUndo(ctx context.Context, p *Proposal, verdicts []policy.Verdict) (*rewind.Point, error) {
+func (m Manager) saveForUndo(ctx context.Context, p *Proposal, verdicts []policy.Verdict) (*rewind.Point, error) {
 	if p.Risk == policy.Safe {
 		return nil, nil //nolint:nilnil // there is nothing to save
 	}
-	point, err := rewind.Save(ctx, d.Repo, d.Store.Home, verdicts)
+	point, err := rewind.Save(ctx, m.Repo, m.Store.Home, verdicts)
 	if err != nil {
 		return nil, err
 	}
@@ -167,27 +167,27 @@ func (d Desk) saveForUndo(ctx context.Context, p *Proposal, verdicts []policy.Ve
 // errRiskRose stops an execution whose earlier steps, or fetched commits, have made the next step riskier than was allowed.
 var errRiskRose = errors.New("its risk has risen since the execution began")
 
-func (d Desk) runSteps(ctx context.Context, p *Proposal, point *rewind.Point, verdicts []policy.Verdict, options Options) (failed int, err error) {
+func (m Manager) runSteps(ctx context.Context, p *Proposal, point *rewind.Point, verdicts []policy.Verdict, options Options) (failed int, err error) {
 	ctx, cancel := within(ctx, options.Timeout)
 	defer cancel()
 	for i, verdict := range verdicts {
 		step, pull := &p.Steps[i], split(verdict)
 		if pull != nil {
-			if err := d.runStep(ctx, step, gitexec.Call{Args: pull.fetch}); err != nil {
+			if err := m.runStep(ctx, step, gitexec.Call{Args: pull.fetch}); err != nil {
 				return i, err
 			}
-			step.ExitCode, pull.fetchHead = nil, readFetchHead(d.Repo)
+			step.ExitCode, pull.fetchHead = nil, readFetchHead(m.Repo)
 		}
 		if i > 0 || pull != nil {
-			if verdict, err = d.reassess(ctx, p, i, point, options); err != nil {
+			if verdict, err = m.reassess(ctx, p, i, point, options); err != nil {
 				return i, err
 			}
 		}
 		call := gitexec.Call{Args: verdict.Args, Inert: verdict.Risk == policy.Safe}
 		if pull != nil {
-			call = pull.secondHalf(ctx, d.Repo, verdict)
+			call = pull.secondHalf(ctx, m.Repo, verdict)
 		}
-		if err := d.runStep(ctx, step, call); err != nil {
+		if err := m.runStep(ctx, step, call); err != nil {
 			return i, err
 		}
 	}
@@ -195,8 +195,8 @@ func (d Desk) runSteps(ctx context.Context, p *Proposal, point *rewind.Point, ve
 }
 
 // reassess judges a step by the repository as the execution has left it so far, and saves what that puts at risk.
-func (d Desk) reassess(ctx context.Context, p *Proposal, i int, point *rewind.Point, options Options) (policy.Verdict, error) {
-	verdict, err := policy.Raise(ctx, d.Repo, policy.Check(p.Steps[i].Command))
+func (m Manager) reassess(ctx context.Context, p *Proposal, i int, point *rewind.Point, options Options) (policy.Verdict, error) {
+	verdict, err := policy.Raise(ctx, m.Repo, policy.Check(p.Steps[i].Command))
 	if err != nil {
 		return verdict, err
 	}
@@ -217,11 +217,11 @@ func within(ctx context.Context, limit time.Duration) (context.Context, context.
 	return context.WithTimeoutCause(ctx, limit, core.Errorf(core.Timeout, "git was stopped after %s", limit).WithHint("raise --timeout"))
 }
 
-func (d Desk) runStep(ctx context.Context, step *Step, call gitexec.Call) error {
+func (m Manager) runStep(ctx context.Context, step *Step, call gitexec.Call) error {
 	call.Ends = maxReadOutput
-	out, err := d.Repo.Run(ctx, call)
-	step.Stdout = shorten(step.Stdout+d.Repo.Redact(string(out.Stdout)), maxOutput)
-	step.Stderr = shorten(step.Stderr+d.Repo.Redact(string(out.Stderr)), maxOutput)
+	out, err := m.Repo.Run(ctx, call)
+	step.Stdout = shorten(step.Stdout+m.Repo.Redact(string(out.Stdout)), maxOutput)
+	step.Stderr = shorten(step.Stderr+m.Repo.Redact(string(out.Stderr)), maxOutput)
 	if err != nil {
 		return err
 	}

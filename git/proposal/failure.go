@@ -74,17 +74,17 @@ func remedyFor(output string, err error) remedy {
 }
 
 // explain gives p its diagnostics and any recovery, and returns the error for the user.
-func (d Desk) explain(ctx context.Context, p *Proposal, i int, verdict policy.Verdict, err error) error {
+func (m Manager) explain(ctx context.Context, p *Proposal, i int, verdict policy.Verdict, err error) error {
 	step := p.Steps[i]
 	output := step.Stdout + step.Stderr
 	known := remedyFor(output, err)
 	p.Diagnostics = &Diagnostics{Step: i + 1, Command: step.Command, Output: output, Cause: known.cause, Advice: known.advice}
-	if state, err := git.ReadState(ctx, d.Repo); err == nil {
-		p.Diagnostics.State = shareable(d.Repo, state)
+	if state, err := git.ReadState(ctx, m.Repo); err == nil {
+		p.Diagnostics.State = shareable(m.Repo, state)
 		if known.steps != nil {
 			steps := known.steps(failure{verdict, state, p.Commands()[i+1:]})
 			// With no steps, or none that can be proposed, the advice stands alone.
-			if recovery, err := d.Propose(ctx, Draft{Intent: cmp.Or(p.Intent, "Recover from a failed step"), Explanation: known.advice, Steps: steps}); err == nil {
+			if recovery, err := m.Propose(ctx, Draft{Intent: cmp.Or(p.Intent, "Recover from a failed step"), Explanation: known.advice, Steps: steps}); err == nil {
 				p.Recovery = recovery
 			}
 		}

@@ -1,5 +1,6 @@
 // Package proposal turns a request into git commands that can be read first,
 // and runs them at most once. A model can propose, and never execute.
+// Start with Manager.Propose and Manager.Execute; Ask is the model's part.
 package proposal
 
 import (

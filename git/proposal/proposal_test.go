@@ -14,8 +14,8 @@ import (
 // A workbench is a repository of two commits on main, with the branch old at the first.
 type workbench struct {
 	*gittest.Repo
-	t    *testing.T
-	desk proposal.Desk
+	t       *testing.T
+	manager proposal.Manager
 }
 
 func newWorkbench(t *testing.T) workbench {
@@ -26,12 +26,12 @@ func newWorkbench(t *testing.T) workbench {
 	r.Git("branch", "old")
 	r.Git("rm", "-q", "gone")
 	r.Commit("two", "c", "2\n")
-	return workbench{r, t, proposal.Desk{Repo: r.Open(), Store: proposal.Store{Home: t.TempDir()}, Now: time.Now}}
+	return workbench{r, t, proposal.Manager{Repo: r.Open(), Store: proposal.Store{Home: t.TempDir()}, Now: time.Now}}
 }
 
 func (w workbench) propose(steps ...string) *proposal.Proposal {
 	w.t.Helper()
-	p, err := w.desk.Propose(w.t.Context(), proposal.Draft{Steps: steps})
+	p, err := w.manager.Propose(w.t.Context(), proposal.Draft{Steps: steps})
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func (w workbench) propose(steps ...string) *proposal.Proposal {
 // execute confirms, and expects that code, or "" for success.
 func (w workbench) execute(p *proposal.Proposal, want core.Code) *proposal.Proposal {
 	w.t.Helper()
-	p, err := w.desk.Execute(w.t.Context(), p.ID, proposal.Options{Confirmed: true, Timeout: time.Minute, Warn: func(message string) { w.t.Error(message) }})
+	p, err := w.manager.Execute(w.t.Context(), p.ID, proposal.Options{Confirmed: true, Timeout: time.Minute, Warn: func(message string) { w.t.Error(message) }})
 	if (err != nil || want != "") && !core.HasCode(err, want) {
 		w.t.Fatalf("got %v, want %q", err, want)
 	}
@@ -106,7 +106,7 @@ func TestStaleOnlyForWhatTheStepsDependOn(t *testing.T) {
 			w.do(c.before)
 			p := w.propose("git " + c.step)
 			w.do(c.unrelated)
-			if _, err := w.desk.Execute(t.Context(), p.ID, proposal.Options{Timeout: time.Minute}); core.HasCode(err, core.Stale) {
+			if _, err := w.manager.Execute(t.Context(), p.ID, proposal.Options{Timeout: time.Minute}); core.HasCode(err, core.Stale) {
 				t.Fatalf("after %q: %v", c.unrelated, err)
 			}
 		})
@@ -179,7 +179,7 @@ func TestAStoppedOperationGoesOnByProposal(t *testing.T) {
 func TestAnEarlierStepCanRaiseTheRiskOfTheNext(t *testing.T) {
 	w := newWorkbench(t)
 	w.do("remote; config branch.old.rebase true")
-	p, err := w.desk.Execute(t.Context(), w.propose("git switch old", "git pull origin main").ID, proposal.Options{Timeout: time.Minute})
+	p, err := w.manager.Execute(t.Context(), w.propose("git switch old", "git pull origin main").ID, proposal.Options{Timeout: time.Minute})
 	if !core.HasCode(err, core.GitFailed) || p.Steps[1].ExitCode != nil || p.Recovery == nil || p.Recovery.Risk.String() != "high" {
 		t.Fatalf("%v: %+v", err, p)
 	}
@@ -188,7 +188,7 @@ func TestAnEarlierStepCanRaiseTheRiskOfTheNext(t *testing.T) {
 func TestOldProposalsArePrunedAndNewerFormatsRefused(t *testing.T) {
 	w := newWorkbench(t)
 	old := w.propose("git status")
-	path := w.desk.Store.Home + "/git/proposals/" + old.ID + ".json"
+	path := w.manager.Store.Home + "/git/proposals/" + old.ID + ".json"
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != core.PrivateFile {
 		t.Fatal(info, err)
 	}

@@ -21,8 +21,8 @@ const (
 	maxReadOutput  = 1 << 20 // from each end; so much more than is kept that no secret is cut in two
 )
 
-// Desk proposes and executes in one checkout.
-type Desk struct {
+// Manager proposes and executes in one checkout.
+type Manager struct {
 	Repo  *gitexec.Repo
 	Store Store
 	Keep  change.Retention // of what is saved for undo
@@ -33,31 +33,31 @@ type Desk struct {
 
 // Propose checks a draft against the policy and the repository, and stores it.
 // A rejected one is returned with its error, and has no id.
-func (d Desk) Propose(ctx context.Context, draft Draft) (*Proposal, error) {
-	p, verdicts, err := vet(d.Repo, draft)
+func (m Manager) Propose(ctx context.Context, draft Draft) (*Proposal, error) {
+	p, verdicts, err := vet(m.Repo, draft)
 	if p != nil {
-		p.CreatedAt = d.Now()
+		p.CreatedAt = m.Now()
 	}
 	if err == nil {
-		err = d.raise(ctx, p, verdicts)
+		err = m.raise(ctx, p, verdicts)
 	}
 	if err != nil {
 		return p, err
 	}
-	p.outputs = d.Outputs
-	if p.premises, p.Hooks, err = readPremises(ctx, d.Repo, verdicts, p.outputs); err != nil {
+	p.outputs = m.Outputs
+	if p.premises, p.Hooks, err = readPremises(ctx, m.Repo, verdicts, p.outputs); err != nil {
 		return nil, err
 	}
 	if p.Risk == policy.High {
-		if p.Unsaved, err = rewind.Unsaved(ctx, d.Repo, verdicts); err != nil {
+		if p.Unsaved, err = rewind.Unsaved(ctx, m.Repo, verdicts); err != nil {
 			return nil, err
 		}
 	}
 	p.ID = newID()
-	if err := d.Store.save(p); err != nil {
+	if err := m.Store.save(p); err != nil {
 		return nil, err
 	}
-	d.Store.prune(p.CreatedAt)
+	m.Store.prune(p.CreatedAt)
 	return p, nil
 }
 
@@ -106,9 +106,9 @@ func rejection(step int, verdict policy.Verdict) error {
 }
 
 // raise adds the risk that the repository's present state brings.
-func (d Desk) raise(ctx context.Context, p *Proposal, verdicts []policy.Verdict) (err error) {
+func (m Manager) raise(ctx context.Context, p *Proposal, verdicts []policy.Verdict) (err error) {
 	for i := range verdicts {
-		if verdicts[i], err = policy.Raise(ctx, d.Repo, verdicts[i]); err != nil {
+		if verdicts[i], err = policy.Raise(ctx, m.Repo, verdicts[i]); err != nil {
 			return err
 		}
 		p.note(i, verdicts[i])

@@ -1,4 +1,5 @@
 // Package rewind rehearses git commands away from a repository, and takes them back.
+// Start with Rehearse, Save and Undo.
 //
 // An execution is kept as a change of the working files, in a change store of its own
 // under HOME/git/undo/v1. The change's annex holds what happened inside the git directory.
