@@ -1,6 +1,6 @@
-// Package needle finds the text that every match of a regular expression must hold. Package regexp
-// is a hundred times slower than a scan for one byte unless the pattern opens with a literal,
-// so a search scans for that text, and gives regexp only what has it.
+// Package needle speeds up searches with package regexp, which is a hundred times slower than
+// a scan for one byte unless the pattern opens with a literal. Required finds the text that
+// every match must hold, so that a search can scan for that. A Matcher then tests the lines that have it.
 package needle
 
 import (

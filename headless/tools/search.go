@@ -18,7 +18,7 @@ import (
 
 // pattern is a regular expression, and literals without which a line cannot match it.
 type pattern struct {
-	*regexp.Regexp
+	expr    *regexp.Regexp
 	needles needle.Set
 }
 
@@ -52,7 +52,7 @@ func (p pattern) searchAll(ctx context.Context, files []string) (all findings) {
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(files), 16) {
 		workers.Go(func() {
-			s := searcher{pattern: p}
+			s := p.searcher()
 			for earlier := 0; earlier <= maxMatches && ctx.Err() == nil; earlier = int(total.Load()) {
 				i := int(next.Add(1)) - 1
 				if i >= len(files) {
@@ -83,13 +83,18 @@ func notSearchable(err error) bool {
 
 // searcher searches one file after another.
 type searcher struct {
-	pattern
-	reader textReader
+	needles needle.Set
+	matcher *needle.Matcher
+	reader  textReader
 
 	file string
 	line int // the number of the next line
 	room int // how many of the file's matches to keep
 	findings
+}
+
+func (p pattern) searcher() *searcher {
+	return &searcher{needles: p.needles, matcher: needle.NewMatcher(p.expr)}
 }
 
 func (s *searcher) search(ctx context.Context) error {
@@ -135,7 +140,7 @@ func (s *searcher) searchLines(lines []byte) (rest []byte) {
 	counted := 0
 	for start, end := range s.needles.Lines(lines) {
 		line := withoutLineEnd(lines[start:end])
-		if !s.Match(line) {
+		if !s.matcher.Match(line) {
 			continue
 		}
 		if s.count++; s.count > s.room {

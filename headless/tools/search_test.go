@@ -137,7 +137,8 @@ func TestThePrefilterNeverChangesTheResult(t *testing.T) {
 			if err != nil {
 				t.Skip(err)
 			}
-			s := searcher{pattern: compiled, line: 1, room: maxKeptMatches}
+			s := compiled.searcher()
+			s.line, s.room = 1, maxKeptMatches
 			s.searchLines([]byte(text))
 			var got, want []int
 			for _, m := range s.matches {
