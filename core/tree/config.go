@@ -13,16 +13,19 @@ import (
 
 // config holds the settings of git that bear on which files are ignored.
 type config struct {
-	repo Repo
-	home string
+	repo      Repo
+	home      string
+	filesRead int
 
 	excludesFile string
 	ignoreCase   bool
 	sha256       bool
 }
 
-// maxIncludeDepth is git's own limit, which ends a cycle of includes.
-const maxIncludeDepth = 10
+const (
+	maxIncludeDepth = 10   // git's own limit, which ends a cycle of includes
+	maxConfigFiles  = 1000 // a cycle that branches would still take for ever
+)
 
 func (r Repo) readConfig(vars core.Vars) config {
 	c := config{repo: r, home: cmp.Or(vars.Get("HOME"), vars.Get("USERPROFILE"))}
@@ -38,7 +41,7 @@ func (r Repo) readConfig(vars core.Vars) config {
 }
 
 func (c *config) read(file string, depth int) {
-	if depth > maxIncludeDepth {
+	if c.filesRead++; depth > maxIncludeDepth || c.filesRead > maxConfigFiles {
 		return
 	}
 	parsed := gitconfig.New()

@@ -127,11 +127,21 @@ func (f *folder) tracks(name string) bool {
 	return f.checkout.tracked().holds(rel)
 }
 
-// readText returns a file's bytes without a byte order mark, or "" if it is not a readable file.
+const (
+	maxTextSize = 8 << 20   // of ignore files and settings
+	maxListSize = 512 << 20 // of the index and the packed refs
+)
+
+// readText returns a file's bytes without a byte order mark.
 func readText(name string) string {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return ""
+	return strings.TrimPrefix(string(readFile(name, maxTextSize)), byteOrderMark)
+}
+
+// readFile gives nothing for what is not a readable, regular file of at most limit bytes.
+func readFile(name string, limit int64) []byte {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil
 	}
 	data, _ := os.ReadFile(name)
-	return strings.TrimPrefix(string(data), byteOrderMark)
+	return data
 }

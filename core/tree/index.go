@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,11 +51,7 @@ func (r Repo) lazyIndex(c config) func() index {
 // readIndex returns the paths in an index file, and its split index extension.
 // A damaged file gives what precedes the damage.
 func readIndex(name string, hashSize int) (paths []string, link cursor) {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return nil, link
-	}
-	data, _ := os.ReadFile(name)
-	in := cursor{data}
+	in := cursor{readFile(name, maxListSize)}
 	if string(in.take(4)) != "DIRC" {
 		return nil, link
 	}

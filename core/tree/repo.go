@@ -68,7 +68,7 @@ func (r Repo) Head() Head {
 	if commit := readLine(filepath.Join(r.CommonDir, ref)); commit != "" {
 		return Head{Ref: ref, Commit: commit}
 	}
-	for line := range strings.Lines(readText(filepath.Join(r.CommonDir, "packed-refs"))) {
+	for line := range strings.Lines(string(readFile(filepath.Join(r.CommonDir, "packed-refs"), maxListSize))) {
 		if commit, name, _ := strings.Cut(strings.TrimSpace(line), " "); name == ref {
 			return Head{Ref: ref, Commit: commit}
 		}
