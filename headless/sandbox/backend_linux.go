@@ -57,7 +57,7 @@ func (s *Sandbox) startConfined(command proc.Command, backend Backend, layout *l
 		return nil, unknown, noSandbox("cannot keep dshkit's own state out of the sandbox: %w", err)
 	}
 	s.supervisors.Attr = way.supervisorAttr()
-	process, err := s.supervisors.Start(command, confinement{Backend: Landlock, Network: way, Grants: grants, Readable: layout.readable(grants)})
+	process, err := s.supervisors.Start(command, confinement{Backend: Landlock, Network: way, Grants: grants, Readable: layout.readable()})
 	return process, grantsOnly, err
 }
 

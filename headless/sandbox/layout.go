@@ -23,6 +23,9 @@ const (
 	secret // a file that cannot be read either
 )
 
+// sealed is true of what no backend may leave writable. Changes to git's files can be put back instead.
+func (a access) sealed() bool { return a != writable && a != gitOwned }
+
 // rule covers a resolved path and all below it, up to the next rule.
 type rule struct {
 	Path   string
@@ -115,18 +118,20 @@ func (l *layout) writable() (dirs []string) {
 // mounts lists the rules for what exists, outermost first. A writable folder
 // above another rule gets one too: a mount point cannot be swapped for a copy.
 func (l *layout) mounts() (mounts []rule) {
-	all := maps.Clone(l.rules)
-	for path := range l.rules {
+	all, present := map[string]access{}, plainPaths{}
+	for path, access := range l.rules {
+		if !present.has(path) {
+			continue
+		}
+		all[path] = access
 		for _, dir := range lineage(path)[1:] {
-			if l.ruleFor(dir).Access == writable && exists(path) {
+			if l.ruleFor(dir).Access == writable {
 				all[dir] = writable
 			}
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(all)) {
-		if exists(path) && resolved(path) == path {
-			mounts = append(mounts, rule{path, all[path]})
-		}
+		mounts = append(mounts, rule{path, all[path]})
 	}
 	return mounts
 }
@@ -185,11 +190,11 @@ func (l *layout) objection(path string) string {
 func isDotGit(name string) bool { return strings.EqualFold(name, ".git") }
 
 // grants lists what to give a backend that cannot take anything back. A folder
-// that holds dshkit's state or a read-only workspace is replaced by its other entries.
+// that holds something sealed is replaced by its other entries.
 func (l *layout) grants() (grants []string, err error) {
 	for queue := l.writable(); len(queue) > 0; queue = queue[1:] {
 		path := queue[0]
-		if access := l.ruleFor(path).Access; access == readOnly || access == ownState || access == secret {
+		if l.ruleFor(path).Access.sealed() {
 			continue
 		}
 		if !l.holdsSealed(path) {
@@ -206,7 +211,7 @@ func (l *layout) grants() (grants []string, err error) {
 
 func (l *layout) holdsSealed(dir string) bool {
 	for path, access := range l.rules {
-		if (access == readOnly || access == ownState) && within(path, dir) {
+		if access.sealed() && within(path, dir) {
 			return true
 		}
 	}

@@ -73,6 +73,20 @@ func from(dir, path string) string {
 	return dir + separator + path
 }
 
+// plainPaths remembers which paths exist with no link in them.
+type plainPaths map[string]bool
+
+func (known plainPaths) has(path string) bool {
+	plain, ok := known[path]
+	if !ok {
+		info, err := os.Lstat(path)
+		parent := filepath.Dir(path)
+		plain = err == nil && info.Mode()&fs.ModeSymlink == 0 && (parent == path || known.has(parent))
+		known[path] = plain
+	}
+	return plain
+}
+
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

@@ -157,6 +157,18 @@ func TestSecretFilesCannotBeRead(t *testing.T) {
 	})
 }
 
+func TestSecretFileInTheWorkspace(t *testing.T) {
+	onEveryMachine(t, func(f *fixture) {
+		f.user("mkdir work/dotfiles work/src; echo hidden >work/dotfiles/settings; ln -s ../../work/dotfiles/settings home/.dshkit/config.yaml")
+		f.works("echo x >src/new; cat src/new")
+		f.refused("echo x >dotfiles/settings")
+		if output, _, _ := f.agent("cat dotfiles/settings; ln dotfiles/settings src/a; mv dotfiles/settings src/b; cat src/[ab]"); strings.Contains(output, "hidden") {
+			f.Error(output)
+		}
+		f.user(`[ "$(cat home/.dshkit/config.yaml)" = hidden ]`)
+	})
+}
+
 func TestOnlyAKilledRunsTemporaryFolderIsCleared(t *testing.T) {
 	f := newFixture(t)
 	start := func(name string) *Sandbox {

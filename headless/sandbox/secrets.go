@@ -32,12 +32,11 @@ func (s *Sandbox) CheckRead(path string) error {
 }
 
 // readable lists all but the secret files, for a backend that cannot take anything back: each folder
-// above one is replaced by its other entries. It is nil if nothing can be hidden that way. A file
-// in a granted folder cannot, because new files beside it would be unreadable too.
-func (l *layout) readable(grants []string) (paths []string) {
+// above one is replaced by its other entries. It is nil if there are none, or such a folder cannot be listed.
+func (l *layout) readable() (paths []string) {
 	leftOut := map[string]bool{}
 	for file, access := range l.rules {
-		if access != secret || slices.ContainsFunc(grants, func(dir string) bool { return within(file, dir) }) {
+		if access != secret {
 			continue
 		}
 		for _, path := range lineage(file) {

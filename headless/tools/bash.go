@@ -151,8 +151,8 @@ func (b *Box) stopCommands() {
 	b.stillRunning()
 }
 
-func (b *Box) shell() string {
-	if _, err := proc.LookPath("bash", b.cfg.Vars); err != nil {
+func shellIn(vars core.Vars) string {
+	if _, err := proc.LookPath("bash", vars); err != nil {
 		return "sh"
 	}
 	return "bash"

@@ -1,6 +1,8 @@
 // Package tools is the built-in toolbox: files, search, a shell and a checklist,
 // under dsh's names, arguments and result markers.
 //
+// Start with Box.Call, below; specs.go lists the tools.
+//
 // Results are replayed on other machines, so they hold no times, process ids or
 // random names, and paths in the workspace are relative to it.
 package tools
@@ -50,6 +52,7 @@ type Box struct {
 	cfg     Config
 	tools   []tool
 	realDir func() string
+	shell   func() string
 	tree    *tree.Tree // of this call: ignore rules can change between calls
 	reader  textReader
 
@@ -71,6 +74,7 @@ func New(cfg Config) *Box {
 	cfg.Dir, cfg.Permission = filepath.Clean(cfg.Dir), cmp.Or(cfg.Permission, core.WorkspaceWrite)
 	b := &Box{cfg: cfg, seen: map[string]version{}, spills: map[string]bool{}}
 	b.tools = slices.Concat(b.fileTools(), b.imageTools(), b.otherTools())
+	b.shell = sync.OnceValue(func() string { return shellIn(cfg.Vars) })
 	b.realDir = sync.OnceValue(func() string { return tree.Resolve(cfg.Dir) })
 	return b
 }
