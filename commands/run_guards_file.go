@@ -12,7 +12,6 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/core/session"
 	"dshkit/headless/userfile"
 )
 
@@ -31,14 +30,11 @@ func (p *runPlan) keepingGuards(in *invocation, next agent.Runner) agent.Runner 
 		return next
 	}
 	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
-		log, err := session.Homes{Own: p.settings.Home}.Find(task.Session.ID, task.Root)
-		folder := filepath.Dir(log)
-		baseline := filepath.Join(folder, baselineFile)
-		if err == nil && in.flags.Bool("drop-guards") {
-			err = removeIfThere(baseline)
-		}
-		if err != nil {
-			return agent.Result{Model: task.Spec.Model}, err
+		baseline := filepath.Join(task.Session.Folder, baselineFile)
+		if in.flags.Bool("drop-guards") {
+			if err := removeIfThere(baseline); err != nil {
+				return agent.Result{Model: task.Spec.Model}, err
+			}
 		}
 		if !p.standsIn {
 			task.Baselines = append(task.Baselines, baseline)
@@ -47,7 +43,7 @@ func (p *runPlan) keepingGuards(in *invocation, next agent.Runner) agent.Runner 
 		defer cancel(nil)
 		return next(ctx, task.Listening(func(event agent.Event) {
 			if _, ok := event.(agent.TurnStarted); ok {
-				if err := p.guards.save(folder); err != nil {
+				if err := p.guards.save(task.Session.Folder); err != nil {
 					cancel(fmt.Errorf("keep the session's guards: %w", err))
 				}
 			}
