@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -90,7 +89,7 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 		return err
 	})
 	if err == nil {
-		mendCalls(reply.Message.Calls, req.Messages)
+		completeCalls(reply.Message.Calls, req.Messages)
 	}
 	return reply, err
 }
@@ -208,18 +207,4 @@ func (c *Client) conceal(text string) string {
 		}
 	}
 	return text
-}
-
-// mendCalls gives each call what a later request must have: a name, and an id that no
-// other call has. New ids depend only on the call's place in the conversation.
-func mendCalls(calls []ToolCall, history []Message) {
-	for i := range calls {
-		call := &calls[i]
-		call.Name = cmp.Or(call.Name, "unnamed")
-		sameID := func(other ToolCall) bool { return other.ID == call.ID }
-		inMessage := func(m Message) bool { return slices.ContainsFunc(m.Calls, sameID) }
-		for n := i; call.ID == "" || slices.ContainsFunc(calls[:i], sameID) || slices.ContainsFunc(history, inMessage); n++ {
-			call.ID = fmt.Sprintf("call_%d_%d", len(history), n)
-		}
-	}
 }

@@ -80,16 +80,23 @@ func (e *encoder) encode(format wireFormat, req Request) (body, error) {
 
 // isStartOf is cheap for a growing history: strings that share memory are equal without being read.
 func (e *encoder) isStartOf(req Request) bool {
-	known := len(e.encoded.Messages)
-	return e.encoded.Model == req.Model && e.encoded.Effort == req.Effort && slices.EqualFunc(e.encoded.Tools, req.Tools, sameTool) &&
-		known <= len(req.Messages) && slices.EqualFunc(e.encoded.Messages, req.Messages[:known], sameMessage)
+	known := e.encoded
+	if known.Model != req.Model || known.Effort != req.Effort || !slices.EqualFunc(known.Tools, req.Tools, sameTool) || len(known.Messages) > len(req.Messages) {
+		return false
+	}
+	for i := range known.Messages {
+		if !sameMessage(&known.Messages[i], &req.Messages[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 func sameTool(a, b ToolSpec) bool {
 	return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Parameters, b.Parameters)
 }
 
-func sameMessage(a, b Message) bool {
+func sameMessage(a, b *Message) bool {
 	return a.Role == b.Role && a.Text == b.Text && a.CallID == b.CallID && a.IsError == b.IsError && slices.Equal(a.Calls, b.Calls) &&
 		a.Reasoning == b.Reasoning && a.Signature == b.Signature && a.ReasoningDetails == b.ReasoningDetails && slices.Equal(a.Images, b.Images)
 }
