@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fatih/color"
 	"github.com/urfave/cli/v2"
@@ -14,6 +15,7 @@ import (
 	"dshkit/cassette/proxy/exchange"
 	"dshkit/core"
 	"dshkit/core/billing"
+	"dshkit/core/llm"
 	"dshkit/core/proc"
 	"dshkit/core/redact"
 )
@@ -162,9 +164,7 @@ func replayProgram(in *invocation) (report, error) {
 
 	start := in.env.Now()
 	replayed, err := proxy.Replay(ctx, program, faults, childCommand(in))
-	if unnoted := billing.NoteReplay(program.Task.Grant.Home, start, in.env.Now(), replayed.Reported); unnoted != nil {
-		in.warn("if dsh logged this replay, `dshkit usage` will take it for spending: %s", unnoted)
-	}
+	noteReplay(in, program.Task.Grant.Home, start, replayed.Reported)
 	outcome := programOutcome{
 		Path: in.operands[0], Status: cassette.Passed, Steps: replayed.Served, TokensSaved: replayed.TokensSaved,
 		Misses: replayed.Misses, Drift: replayed.Drift, ExitCode: replayed.ExitCode,
@@ -179,6 +179,16 @@ func replayProgram(in *invocation) (report, error) {
 		return programReport{Failed: 1, Cassettes: []programOutcome{outcome}}, err
 	}
 	return programReport{Passed: 1, Cassettes: []programOutcome{outcome}}, nil
+}
+
+// noteReplay writes a line for every thousand replies, so that a long replay does not end in a peak of memory.
+func noteReplay(in *invocation, home string, start time.Time, reported []llm.Usage) {
+	for some := range slices.Chunk(reported, 1000) {
+		if err := billing.NoteReplay(home, start, in.env.Now(), some); err != nil {
+			in.warn("if dsh logged this replay, `dshkit usage` will take it for spending: %s", err)
+			return
+		}
+	}
 }
 
 func checkProgramFlags(in *invocation) (faults []exchange.Fault, err error) {

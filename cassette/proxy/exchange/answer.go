@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,14 +17,14 @@ import (
 	"dshkit/core/sse"
 )
 
-// read takes in an answer as it passes, and returns it fit to store.
+// read takes in an answer as it passes, and returns it fit to store. It fails if that is past a limit.
 func (rec *recorder) read(at route, got *http.Response, through *tee, secrets *redact.Redactor) (Answer, error) {
 	answer, contentType := Answer{Status: got.StatusCode}, got.Header.Get("Content-Type")
 	fromModel := at.protocol() != "" && got.StatusCode == http.StatusOK
 	if fromModel && sse.IsStream(contentType) {
 		reply, whole, err := assemble(at.protocol(), through)
 		answer.Reply, answer.Cut, answer.gaveUp = rec.store(reply, secrets), !whole, llm.GaveUp(reply)
-		return answer, err
+		return answer, cmp.Or(err, checkDepth(reply))
 	}
 	content, err := readAll(through, got.ContentLength)
 	if errors.Is(err, errTooLarge) {
@@ -33,7 +34,7 @@ func (rec *recorder) read(at route, got *http.Response, through *tee, secrets *r
 	if fromModel {
 		reply, malformed := jsontree.Parse(content)
 		if reply.Get("choices").Kind == '[' || reply.Get("content").Kind == '[' {
-			return Answer{Status: got.StatusCode, Reply: rec.store(reply, secrets), gaveUp: llm.GaveUp(reply)}, nil
+			return Answer{Status: got.StatusCode, Reply: rec.store(reply, secrets), gaveUp: llm.GaveUp(reply)}, checkDepth(reply)
 		}
 		answer.Cut = answer.Cut || malformed != nil && strings.Contains(contentType, "json")
 	}

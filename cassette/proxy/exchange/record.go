@@ -83,10 +83,14 @@ func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	answer, broken := rec.relay(w, r, body, x, secrets)
+	answer, broken, err := rec.relay(w, r, body, x, secrets)
 	req := newRequest(r, body, rec.places)
 	req.redact(secrets)
-	rec.keep(x, req, answer)
+	if err = cmp.Or(err, checkDepth(req.options), checkDepth(req.messages...)); err == nil {
+		rec.keep(x, req, answer)
+	} else {
+		rec.fail(core.Errorf(core.TooLarge, "%s cannot be recorded: %v", req.route, err).WithHint("have the program send and ask for less, then record again"))
+	}
 	if broken {
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler) // the program must see the break that we saw
@@ -115,8 +119,9 @@ func (rec *recorder) Secrets() *redact.Redactor {
 	return rec.secrets
 }
 
-// relay answers the program from the service. It returns that answer fit to store, and whether the connection broke.
-func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, x *exchange, secrets *redact.Redactor) (Answer, bool) {
+// relay answers the program from the service. It returns that answer fit to store,
+// whether the connection broke, and an error if the answer is past a limit.
+func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, x *exchange, secrets *redact.Redactor) (Answer, bool, error) {
 	// The end is noted before each write, since the program may ask again the moment that it has the last.
 	heard := func() { x.ended = rec.clock.Add(1) }
 
@@ -135,7 +140,7 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 			x.unreached = errors.New(secrets.Text(err.Error()))
 			refuse(w, http.StatusBadGateway, "no answer from the endpoint: "+x.unreached.Error())
 		}
-		return Answer{Cut: true}, false
+		return Answer{Cut: true}, false, nil
 	}
 	copyHeader(w.Header(), got.Header)
 	if through.length > 0 {
@@ -146,11 +151,7 @@ func (rec *recorder) relay(w http.ResponseWriter, r *http.Request, body []byte, 
 		_ = http.NewResponseController(w).Flush()
 	}
 	answer, err := rec.read(routeOf(r), got, through, secrets)
-	if err != nil {
-		rec.fail(core.Errorf(core.TooLarge, "the answer to %s cannot be recorded: %v", secrets.Text(routeOf(r).String()), err).
-			WithHint("have the program ask for less, then record again"))
-	}
-	return answer, through.err != nil || err != nil
+	return answer, through.err != nil || err != nil, err
 }
 
 func (rec *recorder) keep(x *exchange, req request, answer Answer) {

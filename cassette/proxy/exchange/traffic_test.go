@@ -131,6 +131,16 @@ func TestRecordingsThatMustNotBeKept(t *testing.T) {
 	r.equal(core.HasCode(r.tryRecord(func() { r.send(http.MethodPost, chatPath, "x", "Content-Encoding", "gzip") }), core.Usage), true)
 }
 
+func TestJSONThatNestsTooDeeplyIsRefused(t *testing.T) {
+	deep := strings.Repeat("[", 9996) + strings.Repeat("]", 9996)
+	r := scripted(t, llmtest.Turn{Body: `{"choices":[{"message":{"deep":` + deep + `}}]}`}, llmtest.Turn{Text: "a"})
+	for _, request := range []string{conversation(user("x")), `{"deep":` + deep + "," + conversation(user("x"))[1:]} {
+		err := r.tryRecord(func() { r.post(chatPath, request) })
+		r.equal(core.HasCode(err, core.TooLarge), true)
+		r.has(fmt.Sprint(err), "1,000 levels")
+	}
+}
+
 func TestRedirectsGoNowhere(t *testing.T) {
 	r := served(t, func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/elsewhere" {

@@ -2,6 +2,8 @@ package exchange
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"strconv"
 
 	"dshkit/core/jsontree"
@@ -16,6 +18,24 @@ func str(name, text string) value   { return value{Name: name, Kind: '"', Text: 
 func null(name string) value        { return value{Name: name, Kind: 'n', Text: "null"} }
 func number(name string, n int) value {
 	return value{Name: name, Kind: '0', Text: strconv.Itoa(n)}
+}
+
+// maxDepth keeps a line well within the 10,000 levels to which JSON is read and written.
+const maxDepth = 1000
+
+// checkDepth refuses values that have more than maxDepth levels.
+func checkDepth(values ...value) error {
+	if slices.ContainsFunc(values, func(v value) bool { return depth(v) > maxDepth }) {
+		return errors.New("its JSON is nested more than 1,000 levels deep")
+	}
+	return nil
+}
+
+func depth(v value) (levels int) {
+	for _, item := range v.Items {
+		levels = max(levels, 1+depth(item))
+	}
+	return levels
 }
 
 // parsed is for JSON that is known to be valid or absent.
