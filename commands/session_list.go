@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -176,19 +177,23 @@ func (l sessionList) writeText(out *stream) {
 		id, status = max(id, len(shortSessionID(s.ID))), max(status, len(s.Status))
 		source, turns = max(source, len(orDash(s.Source))), max(turns, len(core.Counted(s.Turns, "turn")))
 	}
+	room := out.width() - id - len(minuteLayout) - status - source - turns - 5*len("  ")
 	for _, s := range l.Sessions {
-		marks, room, dir := s.marks(), 60, ""
+		title, marks, dir := clip(orDash(s.Title), 60), s.marks(), ""
 		if marks != "" {
 			marks = " (" + marks + ")"
-		}
-		if out.terminal {
-			room = max(out.width()-id-len(minuteLayout)-status-source-turns-5*len("  ")-len(marks), 12)
 		}
 		if l.everyDir {
 			dir = "  " + orDash(s.Cwd)
 		}
+		if out.terminal && core.Columns(title+marks+dir) > room {
+			if l.everyDir {
+				dir = "  " + clip(filepath.Base(orDash(s.Cwd)), room/3)
+			}
+			title = clip(title, max(room-core.Columns(marks+dir), 4))
+		}
 		out.printf("%-*s  %s  %-*s  %-*s  %*s  %s%s%s\n", id, shortSessionID(s.ID), s.Updated.Local().Format(minuteLayout), status, paintStatus(s.Status),
-			source, orDash(s.Source), turns, core.Counted(s.Turns, "turn"), clip(orDash(s.Title), room), paint(marks, color.FgCyan), paint(dir, color.Faint))
+			source, orDash(s.Source), turns, core.Counted(s.Turns, "turn"), title, paint(marks, color.FgCyan), paint(dir, color.Faint))
 	}
 }
 

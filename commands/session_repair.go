@@ -66,7 +66,7 @@ func repairSession(in *invocation) (report, error) {
 func namedLog(in *invocation) (session.Homes, string, error) {
 	operands := slices.Concat(in.operands, in.rest)
 	if len(operands) != 1 {
-		return session.Homes{}, "", in.command.usageError("name one session")
+		return session.Homes{}, "", in.command.usageError("name one session: `last`, or an id from `dshkit session list`")
 	}
 	settings, err := in.settings()
 	if err != nil {

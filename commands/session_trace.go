@@ -56,8 +56,7 @@ func (t traceReport) writeText(out *stream) {
 	out.printf("%s\n%s in %s\n\n", paint(clip(core.OneLine(t.ID+"  "+t.Title), out.width()), color.Bold), t.Totals.Work(), export.Duration(t.Ms))
 	out.printf("%s", paint(fmt.Sprintf("%-*s"+figures, labelWidth+1+bar, "step", "model", "tools", "in", "cache", "out", "cost"), color.Faint))
 	row := func(label string, spans []export.Span, totals export.Totals) {
-		label = clip(core.OneLine(label), labelWidth)
-		out.printf("%s%*s", label, labelWidth+1-core.Columns(label), "")
+		out.printf("%-*s ", labelWidth, clip(core.OneLine(label), labelWidth))
 		writeWaterfall(out, spans, t.Ms, bar)
 		in, cached, produced, cost := totals.Cells()
 		out.printf(figures, durationOrDash(totals.ModelMs), durationOrDash(totals.ToolMs), in, cached, produced, cost)

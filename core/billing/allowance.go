@@ -94,7 +94,7 @@ func (a *account) readOn(path string, each func(Payment)) error {
 	for lines := bufio.NewReader(file); ; {
 		line, err := lines.ReadBytes('\n')
 		var paid Payment
-		whole := json.Unmarshal([]byte(core.DecodeText(line)), &paid, core.LenientJSON()) == nil
+		whole := json.Unmarshal(unpadded(line), &paid, core.LenientJSON()) == nil
 		if whole && paid.valid() && a.owns(paid.Project) {
 			each(paid)
 		}

@@ -90,12 +90,15 @@ func readMonth[R record](ctx context.Context, path string, each func(R)) error {
 	return nil
 }
 
-// nextLine drops the padding that an editor may add. Of a line that is too long it gives a stand-in that is no JSON.
+// nextLine gives, for a line that is too long, a stand-in that is no JSON.
 func nextLine(lines *bufio.Reader) ([]byte, error) {
 	line, err := lines.ReadSlice('\n')
 	for errors.Is(err, bufio.ErrBufferFull) {
 		line = []byte("…")
 		_, err = lines.ReadSlice('\n')
 	}
-	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), err
+	return unpadded(line), err
 }
+
+// unpadded drops what an editor may add around a line.
+func unpadded(line []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))) }

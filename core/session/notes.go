@@ -57,9 +57,15 @@ func (h Homes) notesPath() string { return filepath.Join(h.Own, "notes.json") }
 
 func (h Homes) readNotes() (map[string]Notes, error) {
 	var all map[string]Notes
-	data, err := os.ReadFile(h.notesPath())
-	if h.Own == "" || errors.Is(err, fs.ErrNotExist) {
+	var data []byte
+	info, err := os.Stat(h.notesPath())
+	switch {
+	case h.Own == "" || errors.Is(err, fs.ErrNotExist):
 		return nil, nil
+	case err == nil && !info.Mode().IsRegular():
+		err = errors.New("it is not a regular file") // a pipe would never open
+	case err == nil:
+		data, err = os.ReadFile(h.notesPath())
 	}
 	if err == nil {
 		err = json.Unmarshal([]byte(core.DecodeText(data)), &all)
