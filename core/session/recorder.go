@@ -191,8 +191,8 @@ func sameTool(a, b llm.ToolSpec) bool {
 func (r *recorder) retried(retry llm.Retry) {
 	r.retryStarted()
 	failure := failureOf(core.AsError(retry.Err))
-	chunks := r.newStream()
-	add(r.writer, typeAttempt, replyData{place: r.place, Stream: chunks.end(retry.Usage, Reason{Kind: "error", Failure: failure}, nil)})
+	stream := streamEnd(r.time, retry.Usage, chunk{Reason: &Reason{Kind: "error", Failure: failure}})
+	add(r.writer, typeAttempt, replyData{place: r.place, Stream: stream})
 
 	r.retryID = cmp.Or(r.retryID, uuid.NewString())
 	r.retries++

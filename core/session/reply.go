@@ -11,23 +11,68 @@ import (
 // replyData is the data of an assistant's message, or of an attempt that gave none.
 type replyData struct {
 	place
-	Message message        `json:"message,omitzero"`
-	Usage   *llm.Usage     `json:"usage,omitzero"`
-	Stream  jsontext.Value `json:"stream"`
+	Message message      `json:"message,omitzero"`
+	Usage   *llm.Usage   `json:"usage,omitzero"`
+	Stream  []streamItem `json:"stream"`
 }
+
+type streamItem struct {
+	Type  string `json:"type"`
+	Time  int64  `json:"time,omitzero"`
+	Chunk *chunk `json:"chunk,omitzero"`
+
+	// A run of deltas.
+	Time0 int64    `json:"time0,omitzero"`
+	Index *int     `json:"index,omitzero"`
+	Gaps  []int64  `json:"dt,omitzero"`
+	Texts []string `json:"texts,omitzero"`
+	ID    string   `json:"id,omitzero"`
+	Name  string   `json:"name,omitzero"`
+	Args  []string `json:"args,omitzero"`
+}
+
+type chunk struct {
+	Type        string         `json:"type"`
+	Index       *int           `json:"index,omitzero"`
+	BlockType   string         `json:"blockType,omitzero"`
+	Block       *block         `json:"block,omitzero"`
+	Usage       *llm.Usage     `json:"usage,omitzero"`
+	Reason      *Reason        `json:"reason,omitzero"`
+	ReplayState jsontext.Value `json:"replayState,omitzero"`
+}
+
+func chunkAt(time int64, c chunk) streamItem { return streamItem{Type: "chunk", Time: time, Chunk: &c} }
 
 // encodeReply makes up the stream that would have given reply, one delta a block:
 // dsh replays a session from its streams.
-func (w *writer) encodeReply(reply llm.Reply, by author) replyData {
+func encodeReply(at place, time int64, reply llm.Reply, by author) replyData {
 	logged := encodeMessage(reply.Message)
 	logged.Source.author = by
 	logged.Source.ReplayState = replayState(reply.Message, by.Model, logged.Content)
-	chunks := w.newStream()
+
+	stream := make([]streamItem, 0, 3*len(logged.Content)+2)
 	for index, part := range logged.Content {
-		chunks.addBlock(index, part)
+		run := streamItem{Type: part.Type + "-chunks", Time0: time, Index: &index, Gaps: []int64{}}
+		if part.Type == blockCall {
+			run.ID, run.Name, run.Args = part.ID, *part.Name, []string{*part.Arguments}
+		} else {
+			run.Texts = []string{*part.Text}
+		}
+		stream = append(stream,
+			chunkAt(time, chunk{Type: "block-start", Index: &index, BlockType: part.Type}),
+			run,
+			chunkAt(time, chunk{Type: "block-end", Index: &index, Block: &part}))
 	}
-	stream := chunks.end(reply.Usage, Reason{Kind: finishKind(reply)}, logged.Source.ReplayState)
-	return replyData{place: w.place, Message: logged, Usage: reply.Usage, Stream: stream}
+	finish := chunk{Reason: &Reason{Kind: finishKind(reply)}, ReplayState: logged.Source.ReplayState}
+	return replyData{place: at, Message: logged, Usage: reply.Usage, Stream: append(stream, streamEnd(time, reply.Usage, finish)...)}
+}
+
+func streamEnd(time int64, usage *llm.Usage, finish chunk) []streamItem {
+	finish.Type = "finish"
+	if usage == nil {
+		return []streamItem{chunkAt(time, finish)}
+	}
+	return []streamItem{chunkAt(time, chunk{Type: "usage", Usage: usage}), chunkAt(time, finish)}
 }
 
 func finishKind(reply llm.Reply) string {

@@ -167,7 +167,7 @@ func TestWhatIsNotOursIsCopied(t *testing.T) {
 
 			same(t, "the original", before, tree(filepath.Dir(test.path)))
 			same(t, "history", first.history[1:], next.task.History)
-			same(t, "session", agent.Session{ID: headerOf(log).ID, Turns: 1}, next.task.Session)
+			same(t, "session", agent.Session{ID: headerOf(log).ID, Folder: filepath.Dir(log), Turns: 1}, next.task.Session)
 			same(t, "origin", []string{header.ID}, field(log, typeCopied, "data.sessionId"))
 			same(t, "own figures", Counts{Turns: 1, UserMessages: 1, Prompts: 1, LastTurnEnd: "completed", Usage: *says("").Usage}, must(Summarize(log)).Counts)
 

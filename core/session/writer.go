@@ -20,7 +20,6 @@ type writer struct {
 	surface []node // what a compaction can cover
 	pending bytes.Buffer
 	encoder *jsontext.Encoder
-	stream  stream
 	err     error
 }
 
@@ -149,7 +148,7 @@ func (w *writer) user(m llm.Message) {
 func (w *writer) reply(reply llm.Reply, by author) {
 	w.reserveHead()
 	reply.Message.Role = llm.Assistant
-	seq := put(w, row[replyData]{Type: typeAssistant, Data: w.encodeReply(reply, by), SurfaceOp: appending()})
+	seq := put(w, row[replyData]{Type: typeAssistant, Data: encodeReply(w.place, w.time, reply, by), SurfaceOp: appending()})
 	w.surface = append(w.surface, node{Message: reply.Message, seq: seq})
 	w.expectCalls(reply.Message.Calls)
 }
