@@ -92,6 +92,9 @@ func tellCapture(in *invocation, made *change.Change) {
 	summary := "no change"
 	if made != nil {
 		summary = made.ID + ", " + describeFiles(made.Files)
+		for _, note := range made.Notes {
+			in.warn("%s", note)
+		}
 	}
 	in.stderr.printf("%s %s\n", paint("captured:", color.Bold), summary)
 }

@@ -96,7 +96,7 @@ type copyItem struct {
 
 func (c *copier) plan(ctx context.Context, from, to string, info fs.FileInfo) error {
 	if c.size += info.Size(); c.size > maxCopyBytes || len(c.files)+len(c.folders) > maxCopyEntries {
-		return core.Errorf(core.TooLarge, "%s holds more than %d GiB or %d files", c.root, maxCopyBytes>>30, maxCopyEntries).
+		return core.Errorf(core.TooLarge, "%s holds more than %d GiB or %s", c.root, maxCopyBytes>>30, core.Counted(maxCopyEntries, "file")).
 			WithHint("work in a smaller project, or move large build output out of it")
 	}
 	item := copyItem{from: from, to: to, mode: info.Mode(), size: info.Size(), mtime: info.ModTime()}
@@ -107,9 +107,9 @@ func (c *copier) plan(ctx context.Context, from, to string, info fs.FileInfo) er
 		return nil
 	}
 	c.folders = append(c.folders, item)
-	infos, problem := readFolder(from, 2*maxCopyEntries)
-	if problem != 0 {
-		return c.unlessIgnored(item, fmt.Errorf("cannot list %s: %w", from, fs.ErrPermission))
+	infos, err := readFolder(from, 2*maxCopyEntries)
+	if err != nil {
+		return c.unlessIgnored(item, err)
 	}
 	for _, info := range infos {
 		var err error

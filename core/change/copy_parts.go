@@ -2,6 +2,8 @@ package change
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,7 +22,10 @@ func CopyUnversioned(ctx context.Context, root, dest string, opts CopyOptions) e
 }
 
 func (c *copier) planUnversioned(ctx context.Context, folder string, destRules *tree.Tree) error {
-	infos, _ := readFolder(filepath.Join(c.root, folder), 2*maxCopyEntries) // git has made the folder itself
+	infos, err := readFolder(filepath.Join(c.root, folder), 2*maxCopyEntries)
+	if err != nil && !errors.Is(err, fs.ErrPermission) { // git has made the folder itself
+		return err
+	}
 	for _, info := range infos {
 		rel := path.Join(folder, info.Name())
 		from, to := filepath.Join(c.root, rel), filepath.Join(c.dest, rel)

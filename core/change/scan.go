@@ -98,11 +98,14 @@ func (s *scanner) list(path string) []fs.FileInfo {
 		if listedBefore {
 			room = limit
 		}
-		var problem flags
-		if infos, problem = readFolder(s.scope.abs(path), room); problem == 0 {
-			folder.flags &^= unlisted
+		switch all, err := readFolder(s.scope.abs(path), room); {
+		case err != nil:
+			folder.flags |= unreadable
+		case len(all) > room:
+			folder.flags |= tooMany
+		default:
+			infos, folder.flags = all, folder.flags&^unlisted
 		}
-		folder.flags |= problem
 	}
 	s.found[path] = folder
 	return infos
@@ -226,22 +229,18 @@ func (s *scanner) saveFile(path string, e entry, fits bool, into *pack, mark fla
 	return e, nil
 }
 
-// readFolder describes a folder's entries, or gives the flag that says why not.
-func readFolder(name string, limit int) ([]fs.FileInfo, flags) {
+// readFolder describes a folder's entries. Of more than limit, it gives one too many. One that has gone is empty.
+func readFolder(name string, limit int) ([]fs.FileInfo, error) {
 	folder, err := os.OpenFile(name, readFlags, 0)
 	if isAbsent(err) {
-		return nil, 0
-	}
-	if err != nil {
-		return nil, unreadable
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	defer folder.Close()
 	infos, err := folder.Readdir(limit + 1)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, unreadable
-	case len(infos) > limit:
-		return nil, tooMany
+	if errors.Is(err, io.EOF) {
+		err = nil
 	}
-	return infos, 0
+	return infos, err
 }
