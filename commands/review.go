@@ -47,15 +47,9 @@ func storeOf(in *invocation) (*change.Store, error) {
 	return store, nil
 }
 
-// retention is retentionOf for a command that can print warnings.
 func (in *invocation) retention(settings core.Settings) change.Retention {
-	keep := retentionOf(settings)
-	keep.Warn = func(message string) { in.warn("%s", message) }
-	return keep
-}
-
-func retentionOf(settings core.Settings) change.Retention {
-	return change.Retention{MaxAge: settings.ChangesMaxAge, MaxBytes: settings.ChangesMaxSize}
+	warn := func(message string) { in.warn("%s", message) }
+	return change.Retention{MaxAge: settings.ChangesMaxAge, MaxBytes: settings.ChangesMaxSize, Warn: warn}
 }
 
 // findChanges resolves CHANGE: an id, a session or SESSION@TURN, whose changes come oldest first,

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-
-	"dshkit/core"
 )
 
 // authorship tells a run's own edits from those of other runs in the same folder.
@@ -65,7 +63,7 @@ func (t *Tracker) BeginCommand(ctx context.Context) (end func(), err error) {
 		if a.running--; a.running == 0 && a == t.author {
 			a.periods[len(a.periods)-1].To = time.Now()
 			t.scanIfCrowded(ctx)
-			_ = os.Remove(t.run.path(commandFile))
+			_ = os.Truncate(t.run.path(busyFile), 0)
 		}
 	}), nil
 }
@@ -75,7 +73,7 @@ func (t *Tracker) beginWriting() {
 	a := t.author
 	if a.running++; a.running == 1 {
 		a.periods, a.unscanned = append(a.periods, period{From: time.Now()}), true
-		_ = os.WriteFile(t.run.path(commandFile), nil, core.PrivateFile) // only neighbours miss it
+		_ = os.Truncate(t.run.path(busyFile), 1) // only neighbours miss it
 	}
 }
 
@@ -133,7 +131,7 @@ func (t *Tracker) noteEdits(differences []difference, edit ownEdit) {
 
 // writing saves paths, calls write, and counts what that does to them as this run's work.
 func (t *Tracker) writing(ctx context.Context, paths []string, write func() error) error {
-	lock, began := flock.New(t.run.path(writingFile)), time.Now()
+	lock, began := flock.New(t.run.path(busyFile)), time.Now()
 	_ = lock.Lock() // only neighbours miss it
 	defer lock.Close()
 	before, err := t.touch(ctx, paths)

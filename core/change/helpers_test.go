@@ -107,7 +107,7 @@ func (s space) path(rel string) string { return filepath.Join(s.dir, rel) }
 
 // announce saves a path that the test is about to change by itself.
 func announce(ctx context.Context, tracker *Tracker, absPath string) error {
-	return tracker.Preserve(ctx, newScope(tracker.dir, nil).withTargets(absPath))
+	return tracker.Write(ctx, absPath, func() error { return nil })
 }
 
 func finish(t failer, tracker *Tracker) *Change {

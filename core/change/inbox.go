@@ -115,7 +115,7 @@ func (s *Store) awaitWrites(ctx context.Context, runs []string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for _, id := range runs {
-		writing := flock.New(s.path(openDir, id, writingFile), flock.SetFlag(os.O_RDONLY))
+		writing := flock.New(s.path(openDir, id, busyFile), flock.SetFlag(os.O_RDONLY))
 		_, _ = writing.TryRLockContext(ctx, lockRetry)
 		_ = writing.Close()
 	}
@@ -124,7 +124,7 @@ func (s *Store) awaitWrites(ctx context.Context, runs []string) {
 // runningCommands gives the periods of the runs' commands that have not been reported yet.
 func (s *Store) runningCommands(runs []string) (periods []period) {
 	for _, id := range runs {
-		if info, err := os.Stat(s.path(openDir, id, commandFile)); err == nil {
+		if info, err := os.Stat(s.path(openDir, id, busyFile)); err == nil && info.Size() > 0 {
 			periods = append(periods, period{From: info.ModTime()})
 		}
 	}

@@ -132,7 +132,7 @@ func readContent(into *bytes.Buffer, name string, mode fs.FileMode, size int64) 
 		into.WriteString(target)
 		return err
 	}
-	file, err := os.OpenFile(name, readFlags, 0)
+	file, err := OpenListed(name)
 	if err != nil {
 		return err
 	}

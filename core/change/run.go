@@ -36,7 +36,7 @@ func (s *Store) newRun(header manifestHeader) (*run, error) {
 		r.own, err = openPack(r.path(packFile))
 	}
 	if err == nil {
-		err = os.WriteFile(r.path(inboxFile), nil, core.PrivateFile)
+		err = errors.Join(os.WriteFile(r.path(inboxFile), nil, core.PrivateFile), os.WriteFile(r.path(busyFile), nil, core.PrivateFile))
 	}
 	if err == nil {
 		err = writeManifest(r.path(logFile), header, nil)

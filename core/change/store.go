@@ -66,9 +66,8 @@ const (
 	manifestFile = "manifest"
 	logFile      = "log"
 	journalFile  = "journal.json"
-	inboxFile    = "inbox"   // reports from other runs
-	commandFile  = "command" // there while the run has a command running
-	writingFile  = "writing" // locked while a file tool writes
+	inboxFile    = "inbox" // reports from other runs
+	busyFile     = "busy"  // locked while a file tool writes, and not empty while a command is running
 	lockFile     = "lock"
 	gateFile     = "gate"
 )
