@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"encoding/base64"
 	"errors"
 	"net"
 	"os"
@@ -82,11 +83,14 @@ func openLink(fd int) (*link, error) {
 func exactStrings() json.Options {
 	return json.JoinOptions(
 		json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, text string) error {
-			return json.MarshalEncode(encoder, []byte(text))
+			return encoder.WriteToken(jsontext.String(base64.StdEncoding.EncodeToString([]byte(text))))
 		})),
 		json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, text *string) error {
-			var raw []byte
-			err := json.UnmarshalDecode(decoder, &raw)
+			token, err := decoder.ReadToken()
+			if err != nil {
+				return err
+			}
+			raw, err := base64.StdEncoding.DecodeString(token.String())
 			*text = string(raw)
 			return err
 		})))

@@ -122,6 +122,27 @@ func TestServerLivesUntilClose(t *testing.T) {
 	})
 }
 
+func TestASupervisorKeepsNothingOfItsCommands(t *testing.T) {
+	f := newFixture(t)
+	if backend, _ := f.box().backend(); backend != Landlock || os.Geteuid() != 0 {
+		t.Skip("only root can look into a supervisor")
+	}
+	supervisor := strings.TrimSpace(f.works("echo $PPID"))
+	for range 30 {
+		if got := strings.TrimSpace(f.works("echo $PPID")); got != supervisor {
+			t.Fatalf("supervisor %s, then %s", supervisor, got)
+		}
+	}
+	for _, held := range []string{"fd", "task"} {
+		if paths := children("/proc/" + supervisor + "/" + held); len(paths) > 20 {
+			t.Errorf("it holds %q", paths)
+		}
+	}
+	if status := f.user("cat /proc/" + supervisor + "/mountinfo"); strings.Contains(status, filepath.Dir(f.root)) {
+		t.Errorf("it has a command's mounts:\n%s", status)
+	}
+}
+
 func TestCommandsSeeNoSecrets(t *testing.T) {
 	onEveryMachine(t, func(f *fixture) {
 		f.SessionID = "session-1"

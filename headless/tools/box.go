@@ -74,7 +74,7 @@ func New(cfg Config) *Box {
 	cfg.Dir, cfg.Permission = filepath.Clean(cfg.Dir), cmp.Or(cfg.Permission, core.WorkspaceWrite)
 	b := &Box{cfg: cfg, seen: map[string]version{}, spills: map[string]bool{}}
 	b.tools = slices.Concat(b.fileTools(), b.imageTools(), b.otherTools())
-	b.shell = sync.OnceValue(func() string { return shellIn(cfg.Vars) })
+	b.shell = sync.OnceValue(func() string { return shellIn(b.cfg.Vars) })
 	b.realDir = sync.OnceValue(func() string { return tree.Resolve(cfg.Dir) })
 	return b
 }
