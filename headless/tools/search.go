@@ -12,7 +12,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
+	"dshkit/core/change"
 	"dshkit/core/needle"
 )
 
@@ -78,7 +80,7 @@ func (p pattern) searchAll(ctx context.Context, files []string) (all findings) {
 // notSearchable is true of binary files, links and the like, which are passed over in silence.
 func notSearchable(err error) bool {
 	_, ok := errors.AsType[*failure](err)
-	return ok
+	return ok || errors.Is(err, syscall.ELOOP)
 }
 
 // searcher searches one file after another.
@@ -98,7 +100,7 @@ func (p pattern) searcher() *searcher {
 }
 
 func (s *searcher) search(ctx context.Context) error {
-	file, err := openListed(s.file)
+	file, err := change.OpenListed(s.file)
 	if err != nil {
 		return err
 	}
