@@ -84,7 +84,9 @@ func proposalID(in *invocation) (string, error) {
 		return words[0], nil
 	}
 	data, err := in.readStdin(in.ctx, maxPipedProposal)
-	if err != nil {
+	if core.HasCode(err, core.TooLarge) {
+		return "", core.AsError(err).WithHint("name the proposal by its id instead")
+	} else if err != nil {
 		return "", err
 	}
 	if text := core.DecodeText(data); gjson.Valid(text) && gjson.Get(text, "id").Str != "" {

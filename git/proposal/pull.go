@@ -55,7 +55,7 @@ func split(step policy.Verdict) *splitPull {
 	}
 	if whole {
 		// A pull always fetches. This one adds nothing, from this repository, to FETCH_HEAD.
-		p.merge = append(merge, "--", ".", "refs/dshkit/none/*:refs/dshkit/none/*")
+		p.merge = slices.Concat(merge, []string{"--", ".", "refs/dshkit/none/*:refs/dshkit/none/*"})
 	}
 	return p
 }

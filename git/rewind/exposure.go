@@ -21,13 +21,6 @@ type exposure struct {
 	paths, unsaved []string // all that is in named, by whether it can be saved
 }
 
-// with adds to what is known to be at risk.
-func (e exposure) with(root, home string, names []string) exposure {
-	e.named = sortedSet(slices.Concat(e.named, names))
-	e.paths, e.unsaved = survey(root, home, e.named)
-	return e
-}
-
 // Unsaved is Point.Unsaved, without saving.
 func Unsaved(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) ([]string, error) {
 	risk, err := assess(ctx, repo, "", steps)
@@ -57,7 +50,9 @@ func assess(ctx context.Context, repo *gitexec.Repo, home string, steps []policy
 		sweepsMore := step.Subcommand == "clean" && i > 0 // an earlier step may have left files untracked
 		e.anyFile = e.anyFile || checksOut(step) || sweepsMore || step.Subcommand == "commit" && hasHook(ctx, repo, "pre-commit")
 	}
-	return e.with(repo.Root, home, named), nil
+	e.named = sortedSet(named)
+	e.paths, e.unsaved = survey(repo.Root, home, e.named)
+	return e, nil
 }
 
 // untrackedAtRisk lists the files that a step would remove or overwrite, and git has no copy of.

@@ -96,6 +96,18 @@ func (c *partialCopy) configure(ctx context.Context) error {
 			return err
 		}
 	}
+	// A submodule's copy has two values of this key, and git fails on those when it moves or removes one.
+	for name, entry := range c.index {
+		if !strings.HasPrefix(entry, gitlink) {
+			continue
+		}
+		config := filepath.Join(c.repo.Root, name, ".git", "config")
+		if _, err := os.Stat(config); err == nil {
+			if _, err := on(c.repo).run(ctx, "config", "--file", config, "--replace-all", "core.worktree", ".."); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

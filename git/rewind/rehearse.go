@@ -64,8 +64,7 @@ func Rehearse(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) (
 		if len(missed) == 0 || err != nil {
 			return r, err
 		}
-		risk = risk.with(repo.Root, "", slices.DeleteFunc(slices.Clone(missed), func(name string) bool { return name == wholeCheckout }))
-		if attempt == maxPartialAttempts || slices.Contains(missed, wholeCheckout) {
+		if wanted = append(wanted, missed...); attempt == maxPartialAttempts {
 			wanted = []string{wholeCheckout}
 		}
 	}

@@ -138,7 +138,7 @@ func (b *bench) actual(lines ...string) (did effects) {
 	}
 	files := func() map[string]string {
 		seen := contents(b.t, b.Dir, ".git")
-		maps.DeleteFunc(seen, func(_, content string) bool { return content[0] == 'd' })
+		maps.DeleteFunc(seen, func(name, content string) bool { return content[0] == 'd' || filepath.Base(name) == ".git" })
 		return seen
 	}
 	indexBefore, filesBefore := index(), files()
@@ -212,6 +212,9 @@ func TestRehearsalSeesFilesThatNoStepNames(t *testing.T) {
 		"commit --allow-empty -F notes.log": write("notes.log"),
 		"restore dir ':!a.txt'":             write("a.txt"),
 		"reset HEAD~1; clean -fd":           func(b *bench) { b.Commit("three", "far/c", "c") },
+		"reset --hard --recurse-submodules": func(b *bench) { withSubmodule(b); b.Write("lib/a.txt", "mine") },
+		"rm lib":                            withSubmodule,
+		"add lib":                           func(b *bench) { withSubmodule(b); b.At("lib").Commit("inner", "new", "new") },
 		"switch --orphan fresh":             write("new"),
 		"reset --hard":                      func(b *bench) { b.Git("update-index", "--assume-unchanged", "dir/b.txt"); b.Write("dir/b.txt", "mine") },
 		"reset --hard side":                 func(b *bench) { b.Git("sparse-checkout", "set", "dir") },
@@ -223,6 +226,11 @@ func TestRehearsalSeesFilesThatNoStepNames(t *testing.T) {
 			b.rehearsesTruly(strings.Split(steps, "; ")...)
 		})
 	}
+}
+
+func withSubmodule(b *bench) {
+	b.Git("submodule", "-q", "add", newBench(b.t).Dir, "lib")
+	b.Commit("lib")
 }
 
 func TestRehearsalOfRandomStepsIsWhatHappens(t *testing.T) {
