@@ -53,7 +53,10 @@ func (a *Assembler) Add(event string) error {
 	switch {
 	case a.garbled:
 	case failure.IsSet():
-		a.reply = a.reply.With(failure.Clone(), data.Get("usage").Clone())
+		a.reply = a.reply.With(failure.Clone())
+		if usage := data.Get("usage"); usage.IsSet() {
+			a.reply = a.reply.With(usage.Clone())
+		}
 	case a.protocol == Chat:
 		a.addChatChunk(data)
 	default:

@@ -7,7 +7,6 @@ func (a *Assembler) addMessagesEvent(event jsontree.Value) {
 	switch delta := event.Get("delta"); event.Get("type").Text {
 	case "message": // from a server that does not stream
 		a.update(&a.reply, event)
-		a.hasRoomIn(a.reply.At("content"))
 	case "message_start":
 		a.update(&a.reply, event.Get("message"))
 	case "content_block_start":
@@ -27,6 +26,9 @@ func (a *Assembler) addMessagesEvent(event jsontree.Value) {
 		}
 	case "message_stop":
 		a.ended = true
+	}
+	if len(a.reply.Get("content").Items) > maxParts { // blocks can come in a message too
+		a.room = -1
 	}
 }
 

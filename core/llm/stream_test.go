@@ -147,6 +147,14 @@ func TestTextIsNeverDroppedInSilence(t *testing.T) {
 	wantFailure(t, err, core.Server, "cannot be read")
 }
 
+func TestAnErrorKeepsTheUsageBeforeIt(t *testing.T) {
+	reply, err := llm.ReadReply(llm.Chat, strings.NewReader(stream(`{"usage":{"prompt_tokens":7}}`, `{"error":{"message":"down"},"usage":null}`)))
+	wantFailure(t, err, core.Server, "down")
+	if diff := cmp.Diff(&llm.Usage{InputTokens: 7}, reply.Usage); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestReplySizeIsBounded(t *testing.T) {
 	var members strings.Builder
 	for i := range 2000 {
