@@ -23,15 +23,35 @@ type Leak struct {
 	Encoded bool   // it lies within base64
 }
 
-// Leaks looks through every line of the cassette at path, sound or not, for the secrets and
-// folders known to task, to the cassette's own folder and to the workspaces of its runs.
-// It also returns a Redactor that knows all those secrets.
-func Leaks(path string, task agent.Task) ([]Leak, *redact.Redactor, error) {
-	finder := leakFinder{task: task, redactor: task.Redactor(), places: []Places{PlacesOf(task)}, known: []string{task.Dir}}
-	finder.learn(folderOf(path))
+// LeakScanner looks for the secrets and folders of one machine. Cassettes in one folder share the reading of its .env files.
+type LeakScanner struct {
+	task agent.Task
+	own  *knownValues
+}
+
+// knownValues is what is known of some folders.
+type knownValues struct {
+	dirs     []string
+	redactor *redact.Redactor
+	places   []Places
+	next     *knownValues // the last that was made from this one by adding a folder
+}
+
+// NewLeakScanner returns a scanner that knows task's environment and working directory.
+func NewLeakScanner(task agent.Task) *LeakScanner {
+	own := &knownValues{dirs: []string{task.Dir}, redactor: task.Redactor(), places: []Places{PlacesOf(task)}}
+	return &LeakScanner{task, own}
+}
+
+// Leaks looks through every line of the cassette at path, sound or not, also for what is known in its own
+// folder and in the workspaces of its runs. It also returns a Redactor that knows all those secrets.
+func (s *LeakScanner) Leaks(path string) ([]Leak, *redact.Redactor, error) {
+	folder := folderOf(path)
+	finder := leakFinder{knownValues: s.withFolder(s.own, folder)}
 	err := eachLine(path, func(line Line) error {
 		if line.Kind == KindRun {
-			finder.learn(filepath.Join(folderOf(path), filepath.FromSlash(gjson.GetBytes(line.Data, "workspace").Str)))
+			workspace := filepath.FromSlash(gjson.GetBytes(line.Data, "workspace").Str)
+			finder.knownValues = s.withFolder(finder.knownValues, filepath.Join(folder, workspace))
 		}
 		return nil
 	})
@@ -41,25 +61,30 @@ func Leaks(path string, task agent.Task) ([]Leak, *redact.Redactor, error) {
 	return finder.leaks, finder.redactor, err
 }
 
-type leakFinder struct {
-	task     agent.Task
-	known    []string // folders
-	redactor *redact.Redactor
-	places   []Places
+// maxScannedFolders is for one cassette, which is untrusted and may name a new folder on every line.
+const maxScannedFolders = 100
 
+func (s *LeakScanner) withFolder(known *knownValues, dir string) *knownValues {
+	if slices.Contains(known.dirs, dir) || len(known.dirs) > maxScannedFolders {
+		return known
+	}
+	if known.next == nil || known.next.dirs[len(known.dirs)] != dir {
+		task := s.task
+		task.Root, task.Dir = dir, dir
+		known.next = &knownValues{
+			dirs: append(slices.Clip(known.dirs), dir), redactor: redact.Join(known.redactor, task.Redactor()),
+			places: append(slices.Clip(known.places), PlacesOf(task)),
+		}
+	}
+	return known.next
+}
+
+// leakFinder searches one cassette.
+type leakFinder struct {
+	*knownValues
 	leaks  []Leak
 	line   int
 	onLine int // where the leaks of this line start
-}
-
-func (f *leakFinder) learn(dir string) {
-	const mostFolders = 100 // a cassette is untrusted, and may name a new one on every line
-	if slices.Contains(f.known, dir) || len(f.known) > mostFolders {
-		return
-	}
-	task := f.task
-	task.Root, task.Dir = dir, dir
-	f.known, f.redactor, f.places = append(f.known, dir), redact.Join(f.redactor, task.Redactor()), append(f.places, PlacesOf(task))
 }
 
 func (f *leakFinder) inLine(line Line) error {

@@ -95,7 +95,9 @@ func (r *Run) limiting(task agent.Task) agent.Task {
 		task.Grant.Permission = core.ReadOnly
 	}
 	task.Grant.NoNetwork = task.Grant.NoNetwork || r.start.NoNetwork
-	task.Grant.Deny = slices.Concat(task.Grant.Deny, mapTexts(r.start.Deny, PlacesOf(task).Expand))
+	if len(r.start.Deny) > 0 {
+		task.Grant.Deny = slices.Concat(task.Grant.Deny, mapTexts(r.start.Deny, PlacesOf(task).Expand))
+	}
 	if len(task.Grant.Tools) == 0 {
 		task.Grant.Tools = r.start.Only
 	}

@@ -136,7 +136,7 @@ func lineError(path string, line Line, err error) error {
 	} else if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		err = fmt.Errorf("the line is not JSON at byte %d: %w", wrong.ByteOffset+1, wrong.Err)
 	}
-	code, hint := core.BadCassette, restoreHint
+	code, hint := core.BadCassette, "correct that line, restore the file from version control, or record it again"
 	if coded, ok := errors.AsType[*core.Error](err); ok && coded.ExitStatus() == core.ExitUsage {
 		code, hint = coded.Code, coded.Hint
 	}

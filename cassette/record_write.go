@@ -4,9 +4,11 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/redact"
 )
 
 const privateResult = "[not recorded: it shows an ignored file, or one outside the workspace]"
@@ -29,7 +31,7 @@ func (r *recorder) write(w *Writer, path string) error {
 	for _, lane := range r.inOrder() {
 		i, j := steps[lane], results[lane]
 		if i == 0 || j == len(r.lanes[lane][i-1].outputs) {
-			asked := r.lanes[lane][i].modelEntry(places)
+			asked := r.lanes[lane][i].modelEntry(places, w.redactor)
 			asked.Entry, asked.Step = Entry{KindModel, laneName(lane)}, i+1
 			errs, steps[lane], results[lane] = append(errs, w.Write(asked), r.writeChecks(w, lane, i+1, places, effects)), i+1, 0
 			continue
@@ -87,7 +89,7 @@ func (r *recorder) runEntry(places Places, cassette string) runEntry {
 	return entry
 }
 
-func (s *madeStep) modelEntry(places Places) modelEntry {
+func (s *madeStep) modelEntry(places Places, redactor *redact.Redactor) modelEntry {
 	message := s.reply.Message
 	entry := modelEntry{Reasoning: places.Hide(message.Reasoning), Text: places.Hide(message.Text), Cut: s.reply.Cut, Usage: s.reply.Usage}
 	entry.Compactions = withSummaries(s.compactions, places.Hide)
@@ -95,7 +97,11 @@ func (s *madeStep) modelEntry(places Places) modelEntry {
 		entry.Add = append(entry.Add, addition{File: added.File, Text: places.hideInFile(added.Text)})
 	}
 	for _, call := range message.Calls {
-		entry.Calls = append(entry.Calls, places.StoreCall(call))
+		stored := places.StoreCall(call)
+		if strings.Contains(call.Arguments, "base64") { // the writer could take such an argument for a stored file
+			stored.Arguments = core.MapStrings(stored.Arguments, func(_, text string) string { return redactor.Text(text) })
+		}
+		entry.Calls = append(entry.Calls, stored)
 	}
 	return entry
 }

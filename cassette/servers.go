@@ -40,6 +40,9 @@ func (r *recorder) notingTools(live agent.Toolbox) agent.Toolbox {
 func (p *player) recordedTools(live agent.Toolbox) agent.Toolbox {
 	recorded := mapSpecs(p.run.start.Tools, p.places.Expand)
 	return listing{live, func(specs []llm.ToolSpec) []llm.ToolSpec {
+		if len(recorded) == 0 && !slices.ContainsFunc(specs, agent.IsMCP) {
+			return specs
+		}
 		return append(slices.DeleteFunc(slices.Clone(specs), agent.IsMCP), recorded...)
 	}}
 }

@@ -135,6 +135,9 @@ func (t *suiteCase) workspaceTask() (task agent.Task, err error) {
 func (r *Run) asked(task agent.Task) agent.Task {
 	task.Spec = r.Complete(task.Spec, task)
 	task.Spec.Job = cmp.Or(task.Spec.Job, r.start.Job)
+	if len(r.start.History) == 0 {
+		return task
+	}
 	places := PlacesOf(task)
 	for _, said := range r.start.History {
 		source := llm.FromUser

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fatih/color"
 
+	"dshkit/cassette"
 	"dshkit/cassette/inspect"
 )
 
@@ -42,13 +43,13 @@ func scanCassettes(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, task := &scanReport{}, taskOfMachine(in, settings)
+	found, scanner := &scanReport{}, cassette.NewLeakScanner(taskOfMachine(in, settings))
 	for _, path := range paths {
 		if in.ctx.Err() != nil {
 			return found, context.Cause(in.ctx)
 		}
 		found.Scanned++
-		for _, finding := range inspect.Scan(path, task) {
+		for _, finding := range inspect.Scan(path, scanner) {
 			finding.Path = pathWithin(in.dir, path)
 			found.add(finding)
 		}

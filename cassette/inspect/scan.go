@@ -7,7 +7,6 @@ import (
 
 	"dshkit/cassette"
 	"dshkit/core"
-	"dshkit/core/agent"
 )
 
 // Finding is something wrong with a cassette. It never holds a secret.
@@ -28,9 +27,9 @@ const (
 	Path   FindingKind = "path"
 )
 
-// Scan checks the cassette at path for damage, and for the secrets and folders of task's machine.
-func Scan(path string, task agent.Task) (found []Finding) {
-	leaks, redactor, unread := cassette.Leaks(path, task)
+// Scan checks the cassette at path for damage, and for the secrets and folders that scanner knows.
+func Scan(path string, scanner *cassette.LeakScanner) (found []Finding) {
+	leaks, redactor, unread := scanner.Leaks(path)
 	for _, leak := range leaks {
 		finding := Finding{Path: path, Line: &leak.Line, Kind: Path, Message: "a folder of this machine, where " + leak.Name + " should be"}
 		if leak.Secret {
