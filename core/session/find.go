@@ -25,7 +25,7 @@ func ShortID(id string) string {
 	if uuid.Validate(bare) == nil {
 		return bare[:8]
 	}
-	return cmp.Or(bare, id)
+	return id
 }
 
 // Homes are the places where sessions are kept. Only Own is ever written.

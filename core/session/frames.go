@@ -39,7 +39,7 @@ type frameReader struct {
 // next returns the text of a frame, which is valid until the next call.
 func (f *frameReader) next() ([]byte, error) {
 	for ; ; f.input.fill() {
-		if size, text, err := f.split(f.input.pending(), f.input.err == io.EOF); size > 0 || err != nil {
+		if size, text, err := f.split(f.input.pending(), errors.Is(f.input.err, io.EOF)); size > 0 || err != nil {
 			f.input.take(size)
 			return text, err
 		}

@@ -130,7 +130,7 @@ func (r *Reader) nextLine() ([]byte, bool) {
 	for {
 		line, err := r.readLine()
 		if err != nil {
-			if err != io.EOF {
+			if !errors.Is(err, io.EOF) {
 				r.err = err
 			}
 			return nil, false
@@ -161,7 +161,7 @@ func (r *Reader) readLine() (line []byte, err error) {
 		switch r.room -= int64(len(r.text)); {
 		case r.room < 0:
 			return nil, errBomb
-		case err == io.EOF && r.split.Len() > 0:
+		case errors.Is(err, io.EOF) && r.split.Len() > 0:
 			r.unfinished = true
 			return r.split.Bytes(), nil
 		case err != nil:

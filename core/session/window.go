@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"errors"
 	"io"
 )
 
@@ -71,7 +72,7 @@ func (w *window) nextLine() ([]byte, error) {
 		switch i := bytes.IndexByte(data[searched:], '\n'); {
 		case i >= 0:
 			return w.take(searched + i + 1), nil
-		case w.err == io.EOF && len(data) > 0:
+		case errors.Is(w.err, io.EOF) && len(data) > 0:
 			return w.take(len(data)), nil
 		case w.err != nil:
 			return nil, w.err
