@@ -82,9 +82,18 @@ func (r copiedRepo) detach() error {
 		settings, errRead := os.ReadFile(name)
 		moved := r.original.GitDir != filepath.Join(r.original.Root, ".git")
 		if errRead == nil && (moved || bytes.Contains(bytes.ToLower(settings), []byte("worktree"))) {
-			// The last value of a setting counts.
-			err = errors.Join(err, core.WriteFile(name, core.PrivateFile, append(settings, "\n[core]\n\tbare = false\n\tworktree = ..\n"...)))
+			err = errors.Join(err, core.WriteFile(name, core.PrivateFile, append(withoutWorktree(settings), "\n[core]\n\tbare = false\n\tworktree = ..\n"...)))
 		}
 	}
 	return err
+}
+
+// withoutWorktree drops core.worktree: the last value of a setting counts, but git cannot replace one that has several.
+func withoutWorktree(settings []byte) (kept []byte) {
+	for line := range bytes.Lines(settings) {
+		if key, _, _ := bytes.Cut(line, []byte("=")); !bytes.EqualFold(bytes.TrimSpace(key), []byte("worktree")) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
 }

@@ -95,3 +95,10 @@ func TestCopyHasItsOwnGitDirectory(t *testing.T) {
 		})
 	}
 }
+
+func TestACopiedSubmoduleHasOneWorktree(t *testing.T) {
+	s := newSpace(t, "mkdir ../lib; cd ../lib; echo 1 >a"+commitAll+"cd -; git init -q; git -c protocol.file.allow=always submodule add -q ../lib")
+	dir, err := Copy(t.Context(), s.dir, t.TempDir(), CopyOptions{})
+	check(t, err)
+	equal(t, shell(t, dir, "git -C lib config --get-all core.worktree"), "..\n")
+}
