@@ -25,6 +25,25 @@ func canStoreRedacted(edit change.Edit, redactor *redact.Redactor) bool {
 	return !isDotenv(edit.Path) && redactor.Text(rest) == rest
 }
 
+// gainsSecret reports whether the edit brings in a line with a secret. What comes with
+// that may have been copied from a private file, so only the file's first version is stored.
+func gainsSecret(edit change.Edit, redactor *redact.Redactor) bool {
+	if !isText(edit.After) {
+		return false
+	}
+	before := map[string]bool{}
+	for _, line := range linesOf(edit.Before) {
+		before[strings.TrimSpace(line)] = true
+	}
+	redacted := linesOf(mapText(edit.After, redactor.Lines))
+	for i, line := range linesOf(edit.After) {
+		if line != redacted[i] && !before[strings.TrimSpace(line)] {
+			return true
+		}
+	}
+	return false
+}
+
 func isDotenv(file string) bool {
 	name := path.Base(file)
 	return name == ".env" || strings.HasPrefix(name, ".env.")

@@ -68,6 +68,11 @@ func newWorkCopy(ctx context.Context, task agent.Task, cassette *Cassette, live 
 
 // setBack takes the copy to where the first run began.
 func (c *workCopy) setBack(ctx context.Context, cassette *Cassette, live Live) (err error) {
+	for _, recorded := range cassette.startOf(0).touched() {
+		if !hasStart(recorded) && recorded.Before != nil && recorded.Omitted != change.Outside {
+			c.task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
+		}
+	}
 	folders := cassette.remadeFolders(live)
 	// By today's ignore rules, which the run may have written and the rewind then takes back.
 	if err := errors.Join(c.removeFolders(ctx, folders), c.removeRemade(cassette, live)); err != nil {
@@ -166,10 +171,7 @@ func (c *workCopy) rewind(ctx context.Context, cassette *Cassette, i int) (drift
 	places := PlacesOf(c.task)
 	var edits []change.Edit
 	for _, recorded := range cassette.startOf(i).touched() {
-		if recorded.Omitted != "" {
-			if i == 0 && recorded.Before != nil && recorded.Omitted != change.Outside {
-				c.task.Emit(agent.Warned{Message: fmt.Sprintf("%s was not set back: the cassette leaves out its content (%s)", recorded.Path, recorded.Omitted)})
-			}
+		if !hasStart(recorded) {
 			continue
 		}
 		now, err := change.Read(c.task.Dir, recorded.Path)
@@ -178,15 +180,14 @@ func (c *workCopy) rewind(ctx context.Context, cassette *Cassette, i int) (drift
 		}
 		recorded = mapEdit(recorded, places.Expand)
 		start := recorded.Before
-		if cassette.redacts(recorded.Path) {
-			if recorded = withSecrets(recorded, now, c.task.Redactor()); !cassette.quotesSecretOf(recorded.Path) {
+		if recorded.Omitted != "" || cassette.redacts(recorded.Path) {
+			recorded = withSecrets(recorded, now, c.task.Redactor())
+			if !cassette.quotesSecretOf(recorded.Path) {
 				start = recorded.Before
 			}
-			if start != nil && redact.HasMarker(string(start.Data)) {
-				c.task.Emit(agent.Warned{Message: recorded.Path + " was set back with a marker in place of a secret"})
-			}
+			c.warnOfMarker(recorded.Path, start)
 		}
-		if !sameContent(now, recorded.Before) && !sameContent(now, recorded.After) {
+		if recorded.Omitted == "" && !sameContent(now, recorded.Before) && !sameContent(now, recorded.After) {
 			drifted = append(drifted, recorded.Path)
 		}
 		if now != nil || start != nil {
@@ -198,6 +199,12 @@ func (c *workCopy) rewind(ctx context.Context, cassette *Cassette, i int) (drift
 	}
 	_, err = c.task.Changes.Step(ctx) // or the rewind would count as the first call's
 	return drifted, err
+}
+
+func (c *workCopy) warnOfMarker(path string, start *change.Version) {
+	if start != nil && redact.HasMarker(string(start.Data)) {
+		c.task.Emit(agent.Warned{Message: path + " was set back with a marker in place of a secret"})
+	}
 }
 
 func (c *workCopy) remove() error {
