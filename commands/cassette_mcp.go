@@ -22,10 +22,9 @@ func cassetteMCPCommand() *command {
 
 			Exit status 1 means that the cassette had no answer to a request.`,
 		examples: []string{
-			`dshkit cassette mcp notes -- notes-server --stdio`,
 			`dshkit cassette mcp notes --record notes.jsonl -- notes-server --stdio`,
 			`dshkit cassette mcp notes --replay notes.jsonl`,
-			`dshkit cassette mcp docs --url http://127.0.0.1:3001/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'`,
+			`dshkit cassette mcp docs --record docs.jsonl --url http://127.0.0.1:3001/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'`,
 		},
 		flags: []cli.Flag{
 			&cli.StringFlag{Name: "record", Usage: "write the session to `FILE`"},

@@ -25,7 +25,7 @@ func doctorCommand() *command {
 			with --dsh-version, add --fetch-host to make them all.`,
 		examples: []string{
 			`dshkit doctor github:OWNER/REPO`,
-			`dshkit doctor . --strict --sarif doctor.sarif`,
+			`dshkit doctor . --dsh-version 0.2.2-rc.1 --fetch-host --strict --sarif out.sarif`,
 			`dshkit doctor --profile web --dsh-version 0.2.2-rc.1 --fetch-host`,
 			`dshkit doctor --env`,
 		},

@@ -31,7 +31,7 @@ func gitProposeCommand() *command {
 		examples: []string{
 			`dshkit git propose "move my last two commits to a new branch"`,
 			`dshkit git propose --step "git add -u" --step "git commit -m 'Fix typo'" --json | dshkit git execute -`,
-			`dshkit git propose "undo the last commit, keep its changes" --execute`,
+			`dshkit git propose "tag this as v2.1" --execute`,
 			`dshkit git propose --fix g-k3vq7xw2m4ab`,
 		},
 		flags: slices.Concat([]cli.Flag{

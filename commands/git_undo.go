@@ -22,7 +22,7 @@ func gitUndoCommand() *command {
 
 			If anything that the undo would overwrite has changed since, nothing is touched. Other later
 			work stays. A push cannot be taken back.`,
-		examples: []string{`dshkit git undo`, `dshkit git undo g-k3xq7mzt2a5d --json`},
+		examples: []string{`dshkit git undo`, `dshkit git undo g-k3vq7xw2m4ab --json`},
 		flags: []cli.Flag{
 			&cli.BoolFlag{Name: "force", Usage: "if the execution was killed, take back everything since it started"},
 		},

@@ -26,7 +26,7 @@ func runCommand() *command {
 			6 that a limit stopped it; 124 that the time ran out.`,
 		examples: []string{
 			`dshkit run "fix the failing test" --record fix.jsonl`,
-			`dshkit run "fix the failing test" --replay fix.jsonl`,
+			`dshkit run "fix the failing test" --replay fix.jsonl  # in another checkout`,
 			`dshkit run "update the changelog" --max-cost 2CNY --timeout 15m --json`,
 			`dshkit run "upgrade the logger" --hold --attach notes.md`,
 			`dshkit run "port the parser and commit it" --worktree --base origin/main`,
