@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -37,22 +36,22 @@ func newKitchen(t *testing.T) kitchen {
 	return k
 }
 
-// recipe saves the blocks of a section that follow a file's name, and returns the others.
-func (k kitchen) recipe(heading string) (commands []string) {
+// recipe saves the blocks of a section that follow a file's name, and returns the others, of which the tests know count.
+func (k kitchen) recipe(heading string, count int) (commands []string) {
 	k.t.Helper()
-	page, err := os.ReadFile("docs/recipes.md")
-	k.must(err)
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for _, block := range regexp.MustCompile("(?ms)(?:^`([^`\n]+)`:\n\n)?^```\\w+\n(.*?)^```$").FindAllStringSubmatch(section, -1) {
-		if name, text := block[1], block[2]; name != "" {
-			k.write(name, text)
+	fileName := regexp.MustCompile("^`([^`]+)`:$")
+	for _, block := range blocksOf(k.t, "docs/recipes.md") {
+		if block.heading != "## "+heading {
+			continue
+		}
+		if name := fileName.FindStringSubmatch(block.lead); name != nil {
+			k.write(name[1], block.text)
 		} else {
-			commands = append(commands, text)
+			commands = append(commands, block.text)
 		}
 	}
-	if len(commands) == 0 {
-		k.t.Fatalf("there are no commands under %q", heading)
+	if len(commands) != count {
+		k.t.Fatalf("%q has %d blocks of commands, and the tests run %d", heading, len(commands), count)
 	}
 	return commands
 }
@@ -83,7 +82,7 @@ func textOf(request llmtest.Received) string {
 
 func TestRecipeNightlyPushesWhatWasTested(t *testing.T) {
 	k := newKitchen(t)
-	nightly := k.recipe("A nightly fix")[0]
+	nightly := k.recipe("A nightly fix", 1)[0]
 	k.write("src/a.txt", "my own edit\n")
 	k.serve(llmtest.Sequence(step(bash("echo fixed > src/a.txt")), done, step(bash("git commit -am 'Fix a'")), done))
 	k.shell(0, nightly)
@@ -103,13 +102,13 @@ func TestRecipeNightlyPushesWhatWasTested(t *testing.T) {
 func TestRecipeNightlyPushesNoChangedTest(t *testing.T) {
 	k := newKitchen(t)
 	k.serve(llmtest.Sequence(step(bash("echo true > tests/run.sh && git commit -am Pass")), done, done, done, done))
-	k.contains(k.shell(1, k.recipe("A nightly fix")[0]).stderr.String(), `"protected"`)
+	k.contains(k.shell(1, k.recipe("A nightly fix", 1)[0]).stderr.String(), `"protected"`)
 	k.equal("the branches", k.pushed(), "")
 }
 
 func TestRecipeNightlyKeepsItsBudgetAcrossWorktrees(t *testing.T) {
 	k := newKitchen(t)
-	nightly, costly := k.recipe("A nightly fix")[0], step(bash("echo tried > src/a.txt"))
+	nightly, costly := k.recipe("A nightly fix", 1)[0], step(bash("echo tried > src/a.txt"))
 	costly.Usage = &llm.Usage{OutputTokens: 1_000_000_000}
 	k.serve(llmtest.Sequence(costly))
 	k.shell(6, nightly)
@@ -121,7 +120,7 @@ func TestRecipeNightlyKeepsItsBudgetAcrossWorktrees(t *testing.T) {
 func TestRecipeReviewGivesValidFindings(t *testing.T) {
 	k := newKitchen(t)
 	k.openPullRequest()
-	commands := k.recipe(reviewHeading)
+	commands := k.recipe(reviewHeading, 2)
 	k.serve(llmtest.Sequence(step(bash("echo mine > src/a.txt")), says(strings.Replace(finding, "blocker", "grave", 1)), says(finding)))
 	k.equal("the report", k.shell(1, commands[0]).stdout.String(), "src/a.txt:1: blocker: It is wrong.\n")
 	k.equal("review.json", k.read("review.json"), finding+"\n")
@@ -139,8 +138,8 @@ func TestRecipeReviewGivesValidFindings(t *testing.T) {
 func TestRecipePanelIsBlind(t *testing.T) {
 	k := newKitchen(t)
 	k.openPullRequest()
-	k.recipe(reviewHeading)
-	panel := k.recipe("Blind reviewers and a judge")[0]
+	k.recipe(reviewHeading, 2)
+	panel := k.recipe("Blind reviewers and a judge", 1)[0]
 	concern := regexp.MustCompile(`Review this change for (\w+)`)
 	k.serve(func(request llmtest.Received) llmtest.Turn {
 		if match := concern.FindStringSubmatch(textOf(request)); match != nil {
@@ -171,7 +170,7 @@ func TestRecipePanelIsBlind(t *testing.T) {
 
 func TestRecipeWikiFilesAndAnswers(t *testing.T) {
 	k := newKitchen(t)
-	commands := k.recipe("A notes wiki")
+	commands := k.recipe("A notes wiki", 2)
 	_, rules, _ := strings.Cut(k.read(".dsh/skills/wiki/SKILL.md"), "\n---\n")
 	const note = "Staging is reset every Monday.\n"
 	k.serve(llmtest.Sequence(step(write("notes/staging.md", note)), done, step(bash("echo '- [Staging](staging.md): resets' >> notes/index.md")), done))

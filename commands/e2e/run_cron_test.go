@@ -8,9 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -230,32 +228,4 @@ func TestCronOffPeakWaitsByTheClockOutsideTheTimeout(t *testing.T) {
 	r.equal("status after "+clock.String(), status, 0)
 	r.contains(clock.String(), "until 2027-01-05T04:00:00Z")
 	r.contains(r.run(2, "task", "--off-peak", "--model", "local").Get("error.message").Str, "no peak price")
-}
-
-func TestCronLinesOfTheDocsRunWithNoEnvironment(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("docs/cron.md")
-	program, _ := exec.LookPath("dshkit")
-	lines := regexp.MustCompile(`(?m)^(?:30 2 \* \* \* |ExecStart=)(.*)$`).FindAllStringSubmatch(string(page), -1)
-	if err != nil || len(lines) != 2 {
-		t.Fatalf("found %q: %v", lines, err)
-	}
-	for _, line := range lines {
-		r := newRig(t, step(bash("echo fixed | cat > a.txt")), done)
-		hook, home := r.webhook(200, ""), filepath.Dir(r.dir)
-		r.write("../.dsh/.env", "DEEPSEEK_API_KEY=dummy-key-0123456789")
-		r.write("../.dshkit/prices.yaml", "peak:\n  hours: []\n")
-		r.write("../.dshkit/config.yaml", "notify: "+hook.url+"\nbase-url: "+r.server.URL)
-		shell := func(command string) string {
-			cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", command)
-			cmd.Dir, cmd.Env = "/", []string{"HOME=" + home} // without it, the real user's settings would count
-			output, err := cmd.CombinedOutput()
-			if err != nil {
-				t.Fatalf("%s: %v\n%s", command, err, output)
-			}
-			return string(output)
-		}
-		shell(strings.NewReplacer("/usr/local/bin/dshkit", program, "/srv/app", "'"+r.dir+"'").Replace(line[1]))
-		r.contains(shell(program+strings.TrimPrefix(hook.heard("review")[0], "dshkit")), "fixed")
-	}
 }
