@@ -182,7 +182,7 @@ func TestASessionResumesAfterAKillAtAnyMoment(t *testing.T) {
 
 func TestParallelRunsShareANewHomeAndKeepItPrivate(t *testing.T) {
 	t.Parallel()
-	const runs = 6
+	const runs = 32
 	r := newRig(t)
 	r.serve(func(request llmtest.Received) llmtest.Turn {
 		if last := request.Messages[len(request.Messages)-1]; last.CallID == "" {

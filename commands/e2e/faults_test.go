@@ -1,0 +1,138 @@
+//go:build linux
+
+package e2e
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+func TestAKillAtAnyMomentLosesNothing(t *testing.T) {
+	t.Parallel()
+	for _, w := range writers {
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			v := newVictim(newRig(t), w)
+			lifetime, _ := v.killAfter(patience)
+			for kills := 0; kills < *faultRounds; {
+				delay := time.Duration((0.3 + 0.7*v.random.Float64()) * float64(lifetime)) // nothing is written during start-up
+				if lived, killed := v.killAfter(delay); killed {
+					v.checkWhole(fmt.Sprintf("killed after %v of about %v", delay, lifetime))
+					kills++
+				} else {
+					lifetime = lived
+				}
+			}
+		})
+	}
+}
+
+// killAfter sends SIGKILL to dshkit alone, and then waits for all that it started to go.
+func (v *victim) killAfter(delay time.Duration) (lived time.Duration, killed bool) {
+	v.reset()
+	gone, inherited, err := os.Pipe()
+	v.must(err)
+	defer gone.Close()
+	cmd := v.program("sh", "-c", "exec dshkit "+v.line)
+	cmd.ExtraFiles = []*os.File{inherited}
+	v.must(errors.Join(cmd.Start(), inherited.Close()))
+	start := time.Now()
+	defer time.AfterFunc(delay, func() { _ = cmd.Process.Kill() }).Stop()
+	err = cmd.Wait()
+	lived, killed = time.Since(start), !cmd.ProcessState.Exited()
+	if !killed {
+		v.must(err)
+	}
+	v.must(gone.SetReadDeadline(time.Now().Add(patience)))
+	_, err = io.Copy(io.Discard, gone)
+	v.must(err)
+	return lived, killed
+}
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	t.Parallel()
+	if !inOwnMountNamespace(t) {
+		return
+	}
+	for _, w := range writers {
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			disk := filepath.Dir(r.dir)
+			r.must(syscall.Mount("tmpfs", disk, "tmpfs", 0, "mode=700"))
+			t.Cleanup(func() { r.must(syscall.Unmount(disk, syscall.MNT_DETACH)) })
+			r.must(errors.Join(os.Mkdir(r.dir, 0o755), os.Mkdir(r.temp, 0o700)))
+			v := newVictim(r, w)
+			enough := 128 // pages
+			for round := range *faultRounds {
+				// The first round has no room. A later one that has enough narrows the range.
+				if free := v.random.IntN(enough) * min(round, 1); v.fillDiskUnder(free) {
+					enough = max(free, 1)
+				}
+			}
+		})
+	}
+}
+
+// fillDiskUnder runs the command with so many pages free, and reports whether they were enough.
+func (v *victim) fillDiskUnder(free int) bool {
+	v.reset()
+	var disk syscall.Statfs_t
+	v.must(syscall.Statfs(v.root, &disk))
+	resize := func(pages uint64) {
+		v.must(syscall.Mount("", v.root, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", pages)))
+	}
+	resize(disk.Blocks - disk.Bfree + uint64(free))
+	stdout, err := v.program("sh", "-c", "exec dshkit --json "+v.line).Output()
+	resize(disk.Blocks)
+
+	fault, failure := fmt.Sprintf("with %d pages free it printed %s", free, stdout), gjson.GetBytes(stdout, "error")
+	switch {
+	case !gjson.ValidBytes(stdout) || err == nil && failure.IsObject():
+		v.t.Fatalf("%s (%v)", fault, err)
+	case failure.IsObject() && !strings.Contains(strings.ToLower(string(stdout)), "no space left"):
+		v.t.Errorf("the cause is not named: %s", fault)
+	case err == nil && !strings.Contains(v.line, "edit"): // a tool that fails is the model's to hear of
+		v.equal("what a success left, "+fault, v.inventory(), v.after)
+	}
+	v.checkWhole(fault)
+	return err == nil
+}
+
+// inOwnMountNamespace is true in a copy of the test that may mount. Elsewhere it runs that copy.
+func inOwnMountNamespace(t *testing.T) bool {
+	const marker = "E2E_OWN_MOUNTS"
+	if os.Getenv(marker) != "" {
+		return true
+	}
+	if out, err := exec.Command("unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", t.TempDir()).CombinedOutput(); err != nil {
+		t.Skipf("cannot mount a small disk: %v: %s", err, out)
+	}
+	args := slices.Concat([]string{"--map-root-user", "--mount"}, os.Args, []string{"-test.run=" + onlyThisTest(t)})
+	args = slices.DeleteFunc(args, regexp.MustCompile(`^-test\.(testlogfile|coverprofile)=`).MatchString)
+	inner := exec.CommandContext(t.Context(), "unshare", args...)
+	inner.Dir, inner.Env = filepath.Join("commands", "e2e"), append(os.Environ(), marker+"=1")
+	if out, err := inner.CombinedOutput(); err != nil {
+		t.Errorf("%v:\n%s", err, out)
+	}
+	return false
+}
+
+// onlyThisTest keeps the choice of subtests that -run makes.
+func onlyThisTest(t *testing.T) string {
+	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	return "^" + t.Name() + "$/" + subtests
+}
