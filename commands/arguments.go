@@ -137,7 +137,7 @@ func (l commandLine) checkCommand() error {
 	if len(words) == 0 || l.command.subcommands == nil || l.command.operands != "" {
 		return nil
 	}
-	// In `dshkit --modle x run` the word is the value of a misspelt flag.
+	// The word may be the value of a misspelt flag before it.
 	for _, given := range l.options {
 		if given.leading && l.command.reachableFlag(given.written) == nil {
 			return l.command.unknown("flag", given.written, flagNames(append(l.command.allFlags(), l.command.flagsBelow()...)))

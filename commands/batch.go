@@ -57,7 +57,7 @@ func runBatch(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.state, err = batch.OpenState(plan.settings.Home, realPath(in.path(plan.file)), in.dir, in.flags.String("shard"))
+	plan.state, err = batch.OpenState(plan.settings.Home, tree.Resolve(in.path(plan.file)), in.dir, in.flags.String("shard"))
 	if err != nil {
 		return nil, err
 	}
@@ -122,15 +122,7 @@ func planBatch(in *invocation) (p *batchPlan, err error) {
 }
 
 func readBatch(in *invocation, file string) ([]*batch.Task, error) {
-	var text string
-	var err error
-	if file == "-" {
-		var data []byte
-		data, err = in.readStdin(in.ctx, batch.MaxFileBytes)
-		text = core.DecodeText(data)
-	} else {
-		text, err = in.readText(in.ctx, "the batch", file, batch.MaxFileBytes)
-	}
+	text, err := in.readText(in.ctx, "the batch", file, batch.MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -142,12 +134,12 @@ func (p *batchPlan) claimJUnit() error {
 	if given == "" {
 		return nil
 	}
-	path := realPath(given)
-	if path == realPath(p.in.path(p.file)) || slices.Contains(redirectedOutputs(p.in.env), path) {
+	path := tree.Resolve(given)
+	if path == tree.Resolve(p.in.path(p.file)) || slices.Contains(redirectedOutputs(p.in.env), path) {
 		return p.in.command.usageError("--junit names the batch file, or the file that stdout or stderr goes to")
 	}
 	p.outputs[path] = nil
-	return p.in.checkOutput(p.in.flags.String("junit"))
+	return core.CheckOutput(given)
 }
 
 // newBudget keeps no ledger: the budget of each run does.

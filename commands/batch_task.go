@@ -181,8 +181,8 @@ func (p *batchPlan) claimOutputs(in *invocation, task *batch.Task) error {
 		if given == "" || strings.HasPrefix(given, "/dev/") {
 			continue
 		}
-		path := realPath(in.path(given))
-		if _, taken := p.outputs[path]; taken || path == realPath(p.in.path(p.file)) {
+		path := tree.Resolve(in.path(given))
+		if _, taken := p.outputs[path]; taken || path == tree.Resolve(p.in.path(p.file)) {
 			return core.Errorf(core.Usage, "--%s names %s, which the batch or another task uses", flag, given).WithHint("give each task its own file")
 		}
 		p.outputs[path] = task

@@ -47,7 +47,7 @@ func importSession(in *invocation) (report, error) {
 	case in.flags.IsSet("turn") && turn < 1:
 		return nil, in.command.usageError("--turn counts from 1")
 	}
-	path := realPath(in.path(output))
+	path := tree.Resolve(in.path(output))
 	if err := cmp.Or(core.CheckOutput(path), cassette.CheckReplaceable(path)); err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func programOf(in *invocation) (cassette.Program, error) {
 		world.task.Grant.Endpoint.Key = key.Value
 	}
 	world.task.Grant.Vars = slices.Concat(redact.InArguments(in.rest), world.task.Grant.Vars)
-	return cassette.Program{Path: realPath(in.path(in.operands[0])), Task: world.task}, nil
+	return cassette.Program{Path: tree.Resolve(in.path(in.operands[0])), Task: world.task}, nil
 }
 
 // childCommand is the program after "--", on this process's streams. Stdout stays ours when it is to hold JSON.
@@ -101,7 +101,7 @@ func recordProgram(in *invocation) (report, error) {
 		in.stderr.printf("%s %s, %s\n", paint("recorded:", color.Bold), recorded.Path, counted(recorded.Exchanges, "exchange"))
 	}
 	if recorded.Partial != nil {
-		if name, err := filepath.Rel(realPath(in.dir), *recorded.Partial); err == nil && filepath.IsLocal(name) {
+		if name, err := filepath.Rel(tree.Resolve(in.dir), *recorded.Partial); err == nil && filepath.IsLocal(name) {
 			recorded.Partial = &name
 		}
 		in.warn("the unfinished recording, %s, is in %s", counted(recorded.Exchanges, "exchange"), *recorded.Partial)

@@ -31,7 +31,7 @@ func exportCommand() *command {
 		},
 		flags: []cli.Flag{
 			&cli.StringFlag{Name: "format", Usage: "write `FORMAT`: md, json or html (default: by the file's extension, else md)"},
-			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to `FILE`, or with --since into that folder"},
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to the file `PATH`, or with --since into that folder"},
 			&cli.BoolFlag{Name: "reasoning", Usage: "include the model's reasoning"},
 			&cli.BoolFlag{Name: "no-tools", Usage: "leave out tool calls and their results"},
 			&cli.BoolFlag{Name: "no-redact", Usage: "leave secrets in"},
@@ -77,6 +77,9 @@ func exportSessions(in *invocation) (report, error) {
 		return exportSince(in, format)
 	case in.flags.Bool("all"):
 		return nil, in.command.usageError("--all needs --since")
+	}
+	if target := exportTarget(in); strings.HasSuffix(filepath.ToSlash(target), "/") {
+		return nil, in.command.usageError("-o needs a file, and %s names a folder, which only --since takes", target)
 	}
 	_, path, err := namedLog(in)
 	if err != nil {

@@ -39,6 +39,9 @@ func (l commandLine) parseFlags() (flagValues, error) {
 		if set.Set(given.name, value) != nil {
 			return flagValues{}, l.command.usageError("%s must be %s, not %q", given.written, kindOf(findFlag(flags, given.written)), value)
 		}
+		if limit, isTime := values.Value(given.name).(time.Duration); isTime && limit < time.Millisecond {
+			return flagValues{}, l.command.usageError("%s must be at least 1ms", given.written)
+		}
 		values.given[given.name] = append(values.given[given.name], value)
 	}
 	return values, nil
@@ -51,6 +54,8 @@ func (c *command) checkOption(flags []cli.Flag, given option) (string, error) {
 		return "", c.unknown("flag", given.written, flagNames(flags))
 	case takesValue(flag) && given.value == "":
 		return "", c.usageError("%s needs a value", given.written)
+	case takesValue(flag) && os.IsPathSeparator(given.value[len(given.value)-1]) && placeholder(flag) == "FILE": // resolving it would drop the slash
+		return "", c.usageError("%s needs a file, and %s names a folder", given.written, given.value)
 	case choicesOf(flag) != nil:
 		value, err := core.OneOf(given.value, choicesOf(flag))
 		if err != nil {

@@ -53,7 +53,13 @@ type choiceFlag struct {
 	choices []string
 }
 
-func oneOf(flag cli.StringFlag, choices ...string) cli.Flag { return &choiceFlag{flag, choices} }
+func oneOf[Word ~string](flag cli.StringFlag, choices ...Word) cli.Flag {
+	chosen := &choiceFlag{StringFlag: flag}
+	for _, choice := range choices {
+		chosen.choices = append(chosen.choices, string(choice))
+	}
+	return chosen
+}
 
 func choicesOf(flag cli.Flag) []string {
 	switch flag := flag.(type) {

@@ -67,7 +67,7 @@ func TestOneOutcomeGivesOneResult(t *testing.T) {
 	events := func(in *invocation) (report, error) { in.stdout.jsonLine(1); return found, nil }
 	child := func(in *invocation) (report, error) { in.exitStatus = 42; return nil, nil }
 	unreached := func(*invocation) (report, error) { t.Error("the command ran"); return nil, nil }
-	stdin := func(in *invocation) (report, error) { _, err := in.readStdin(in.ctx, 4); return nil, err }
+	stdin := func(in *invocation) (report, error) { _, err := in.read(in.ctx, "the probe", "-", 4); return nil, err }
 	for _, c := range []struct {
 		run    func(*invocation) (report, error)
 		args   string

@@ -51,7 +51,7 @@ func repoAndPaths(in *invocation) (repo *gitexec.Repo, paths []string, err error
 	for _, given := range slices.Concat(in.operands, in.rest) {
 		named := in.path(given)
 		if filepath.IsAbs(given) { // the last element may be a link that is in conflict
-			named = filepath.Join(realPath(filepath.Dir(named)), filepath.Base(named))
+			named = filepath.Join(tree.Resolve(filepath.Dir(named)), filepath.Base(named))
 		}
 		path, inside := repo.Relative(named)
 		if !inside {

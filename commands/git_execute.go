@@ -56,9 +56,6 @@ func proposalManager(in *invocation) (proposal.Manager, error) {
 
 func executeProposal(in *invocation) (report, error) {
 	limit := in.flags.Duration("timeout")
-	if limit <= 0 {
-		return nil, in.command.usageError("--timeout must be more than 0")
-	}
 	id, err := proposalID(in)
 	if err != nil {
 		return nil, err
@@ -83,13 +80,13 @@ func proposalID(in *invocation) (string, error) {
 	} else if words[0] != "-" {
 		return words[0], nil
 	}
-	data, err := in.readStdin(in.ctx, maxPipedProposal)
+	text, err := in.readText(in.ctx, "the proposal", "-", maxPipedProposal)
 	if core.HasCode(err, core.TooLarge) {
 		return "", core.AsError(err).WithHint("name the proposal by its id instead")
 	} else if err != nil {
 		return "", err
 	}
-	if text := core.DecodeText(data); gjson.Valid(text) && gjson.Get(text, "id").Str != "" {
+	if gjson.Valid(text) && gjson.Get(text, "id").Str != "" {
 		return gjson.Get(text, "id").Str, nil
 	}
 	return "", core.Errorf(core.Usage, "stdin holds no proposal with an id").WithHint("pipe in what a successful `dshkit git propose --json` prints")

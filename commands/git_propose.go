@@ -35,7 +35,7 @@ func gitProposeCommand() *command {
 			`dshkit git propose --fix g-k3vq7xw2m4ab`,
 		},
 		flags: slices.Concat([]cli.Flag{
-			&cli.StringSliceFlag{Name: "step", KeepSpace: true, Usage: "propose the git command `CMD`; can be repeated"},
+			&cli.StringSliceFlag{Name: "step", Usage: "propose the git command `CMD`; can be repeated"},
 			&cli.StringFlag{Name: "fix", Usage: "ask for a way on from the failed execution `ID`"},
 			&cli.BoolFlag{Name: "execute", Usage: "show the steps and their dry run, then execute them"},
 			confirmFlag(),

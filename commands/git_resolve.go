@@ -25,7 +25,7 @@ func gitResolveCommand() *command {
 			`dshkit git resolve src/a.go --from merged.go`,
 		},
 		flags: []cli.Flag{
-			&cli.StringFlag{Name: "take", Usage: "take `SIDE`: ours, theirs, both or delete"},
+			oneOf(cli.StringFlag{Name: "take", Usage: "take `SIDE`: ours, theirs, both or delete"}, conflict.Ours, conflict.Theirs, conflict.Both, conflict.Delete),
 			&cli.StringFlag{Name: "from", Usage: "take the content of `FILE`, or of stdin for -"},
 			&cli.StringFlag{Name: "block", Usage: "replace only block `N`, or with all, each block"},
 			&cli.BoolFlag{Name: "whole", Usage: "take all of ours or theirs, and drop what merged cleanly from the other"},
@@ -85,36 +85,19 @@ func choiceOf(in *invocation) (choice conflict.Choice, err error) {
 		return choice, in.command.usageError("--block must be a number from 1, or all")
 	}
 	switch {
-	case takes && !slices.Contains([]conflict.Take{conflict.Ours, conflict.Theirs, conflict.Both, conflict.Delete}, choice.Take):
-		err = in.command.usageError("--take must be ours, theirs, both or delete, not %q", choice.Take)
 	case takes && given:
 		err = in.command.usageError("--take cannot go with --from")
 	case choice.Block != 0 && (choice.Take == conflict.Delete || !takes && !given):
 		err = in.command.usageError("--block needs --from, or --take ours, theirs or both")
 	case choice.Whole && (choice.Block != 0 || choice.Take != conflict.Ours && choice.Take != conflict.Theirs):
 		err = in.command.usageError("--whole needs --take ours or theirs, and no --block")
-	case in.flags.IsSet("token") && choice.Token == "": // as from an unset variable, which must not switch the check off
-		err = in.command.usageError("the token is empty")
 	case given:
 		choice.Take = conflict.Given
-		choice.Content, err = readResolution(in, in.flags.String("from"))
+		choice.Content, err = in.read(in.ctx, "the resolution", in.flags.String("from"), change.MaxFileSize)
 	}
 	return choice, err
 }
 
-func readResolution(in *invocation, given string) ([]byte, error) {
-	if given == "-" {
-		return in.readStdin(in.ctx, change.MaxFileSize)
-	}
-	data, err := in.readFile(in.ctx, given, change.MaxFileSize)
-	switch {
-	case err != nil && in.ctx.Err() == nil:
-		return nil, core.Errorf(core.NotFound, "cannot read %q: %w", given, err).WithHint("give --from a file")
-	case len(data) > change.MaxFileSize:
-		return nil, core.Errorf(core.TooLarge, "%s is larger than %d MiB", given, change.MaxFileSize>>20).WithHint("resolve it with git itself")
-	}
-	return data, err
-}
 
 func (r resolveReport) writeText(out *stream) {
 	switch {

@@ -19,7 +19,7 @@ func gitWorktreesCommand() *command {
 		description: `--remove refuses a worktree that has uncommitted work or is in use, and keeps a branch whose
 			commits are not merged. Ignored files go with the worktree.`,
 		examples: []string{`dshkit git worktrees`, `dshkit git worktrees --remove 5be1a09c3f`},
-		flags:    []cli.Flag{&cli.StringSliceFlag{Name: "remove", KeepSpace: true, Usage: "remove the one with this id, branch, path or session `NAME`; can be repeated"}},
+		flags:    []cli.Flag{&cli.StringSliceFlag{Name: "remove", Usage: "remove the one with this id, branch, path or session `NAME`; can be repeated"}},
 		run:      listWorktrees,
 	}
 }
@@ -48,7 +48,7 @@ func listWorktrees(in *invocation) (report, error) {
 	found := worktreesReport{Worktrees: worktrees.List(in.ctx)}
 	for _, name := range in.flags.StringSlice("remove") {
 		i := slices.IndexFunc(found.Worktrees, func(w git.TaskWorktree) bool {
-			return name == w.ID || name == w.Branch || realPath(in.path(name)) == w.Path || w.SessionID != nil && name == *w.SessionID
+			return name == w.ID || name == w.Branch || tree.Resolve(in.path(name)) == w.Path || w.SessionID != nil && name == *w.SessionID
 		})
 		if i < 0 {
 			return found, core.Errorf(core.NotFound, "no task has the worktree %q", name).WithHint("`dshkit git worktrees` lists them")

@@ -31,6 +31,9 @@ func helpFor(c *command) helpReport {
 		Summary: c.summary, Description: strings.TrimSpace(c.description), Examples: c.examples,
 		Flags: describeFlags(c.flags), Settings: describeFlags(c.settingFlags()), SharedFlags: describeFlags(sharedFlags()),
 	}
+	if c.protocol != "" {
+		help.SharedFlags = slices.DeleteFunc(help.SharedFlags, func(flag helpEntry) bool { return strings.HasPrefix(flag.Name, "--j") }) // --json and --jq
+	}
 	operands := c.operands
 	for _, sub := range c.subcommands {
 		if operands = "COMMAND"; c.operands != "" {
@@ -53,7 +56,7 @@ func describeFlags(flags []cli.Flag) []helpEntry {
 		slices.SortStableFunc(names, func(a, b string) int { return min(len(a), 3) - min(len(b), 3) }) // short ones first
 		entry := helpEntry{strings.Join(names, ", "), flagHelp(flag)}
 		if described.TakesValue() {
-			entry.Name += " " + placeholder(described)
+			entry.Name += " " + placeholder(flag)
 			if value := defaultText(described); value != "" {
 				entry.Help += " (default: " + value + ")"
 			}
@@ -76,11 +79,11 @@ func defaultText(flag cli.DocGenerationFlag) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
 }
 
-func placeholder(flag cli.DocGenerationFlag) string {
+func placeholder(flag cli.Flag) string {
 	if setting, ok := flag.(*settingFlag); ok {
 		return setting.placeholder
 	}
-	if parts := strings.Split(flag.GetUsage(), "`"); len(parts) > 2 {
+	if parts := strings.Split(flag.(cli.DocGenerationFlag).GetUsage(), "`"); len(parts) > 2 {
 		return parts[1]
 	}
 	return "VALUE"

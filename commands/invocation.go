@@ -54,48 +54,8 @@ func (in *invocation) hint(format string, args ...any) {
 	}
 }
 
-// readStdin reads to the end, unless ctx ends first or there is more than limit bytes.
-func (in *invocation) readStdin(ctx context.Context, limit int64) ([]byte, error) {
-	data, err := untilDone(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(in.env.Stdin, limit+1)) })
-	switch {
-	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case err != nil:
-		return nil, core.Errorf(core.Usage, "cannot read stdin: %w", err).WithHint("pipe text into it")
-	case int64(len(data)) > limit:
-		return nil, core.Errorf(core.TooLarge, "stdin holds more than %d bytes", limit).WithHint("save it to a file, and name that file instead")
-	}
-	return data, nil
-}
 
-// readFile reads a file that the user named, which may be a pipe, to one byte past limit.
-func (in *invocation) readFile(ctx context.Context, given string, limit int64) ([]byte, error) {
-	return untilDone(ctx, func() ([]byte, error) {
-		file, err := os.Open(in.path(given))
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, limit+1))
-	})
-}
 
-// untilDone waits for a read that cannot be cancelled, or leaves it behind when ctx ends.
-func untilDone(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		return data, err
-	}
-}
 
 // prepare applies the flags that every command has.
 func (in *invocation) prepare() (err error) {

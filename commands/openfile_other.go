@@ -9,5 +9,5 @@ import (
 
 // pathOfOpenFile names no real file where the system does not tell.
 func pathOfOpenFile(file *os.File) string {
-	return realPath(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	return tree.Resolve(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
 }

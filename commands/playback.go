@@ -17,7 +17,7 @@ func playbackFlags() []cli.Flag {
 }
 
 func ignoreFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "ignore", KeepSpace: true, Usage: "overlook the text that `REGEX` matches; can be repeated"}
+	return &cli.StringSliceFlag{Name: "ignore", Usage: "overlook the text that `REGEX` matches; can be repeated"}
 }
 
 func playbackOf(in *invocation) (cassette.Playback, error) {

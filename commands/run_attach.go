@@ -21,7 +21,7 @@ const (
 )
 
 func attachFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "attach", KeepSpace: true, Usage: "give the model the text or image in `FILE`, or in stdin for -; can be repeated"}
+	return &cli.StringSliceFlag{Name: "attach", Usage: "give the model the text or image in `FILE`, or in stdin for -; can be repeated"}
 }
 
 func readAttachments(ctx context.Context, in *invocation) ([]agent.Attachment, error) {
@@ -32,10 +32,13 @@ func readAttachments(ctx context.Context, in *invocation) ([]agent.Attachment, e
 			continue
 		}
 		seen[given] = true
-		name, data, err := readAttachment(ctx, in, given)
-		if err != nil {
+		data, err := in.read(ctx, "the attachment", given, llm.MaxImageBytes)
+		if core.HasCode(err, core.TooLarge) {
+			return nil, core.AsError(err).WithHint("scale an image down; put a text in the workspace, and name it in the task")
+		} else if err != nil {
 			return nil, err
 		}
+		name := attachmentName(in, given)
 		if image, err := parseAttachedImage(name, data, imageRoom); err != nil {
 			return nil, err
 		} else if image != nil {
@@ -65,28 +68,22 @@ func parseAttachedImage(name string, data []byte, room int) (*llm.Image, error) 
 	switch {
 	case err != nil:
 		return nil, core.Errorf(core.Usage, "cannot attach %s: %w", name, err).WithHint("save it again, or scale it down")
-	case image != nil && len(data) > min(room, llm.MaxImageBytes):
-		return nil, core.Errorf(core.TooLarge, "cannot attach %s: an image may have %d MiB, and all together %d MiB", name, llm.MaxImageBytes>>20, maxAttachedImages>>20).
-			WithHint("scale it down")
+	case image != nil && len(data) > room:
+		return nil, core.Errorf(core.TooLarge, "with %s, the images are larger than %d MiB", name, maxAttachedImages>>20).WithHint("scale them down")
 	}
 	return image, nil
 }
 
-// readAttachment names a file in a way that is the same on every machine.
-func readAttachment(ctx context.Context, in *invocation, given string) (name string, data []byte, err error) {
+// attachmentName is the same on every machine.
+func attachmentName(in *invocation, given string) string {
 	if given == "-" {
-		data, err = in.readStdin(ctx, llm.MaxImageBytes)
-		return "stdin", data, err
+		return "stdin"
 	}
-	path := in.path(given)
-	if name, err = filepath.Rel(in.dir, path); err != nil || !filepath.IsLocal(name) {
-		name = filepath.Base(path)
+	name, err := filepath.Rel(in.dir, in.path(given))
+	if err != nil || !filepath.IsLocal(name) {
+		return filepath.Base(given)
 	}
-	data, err = in.readFile(ctx, given, llm.MaxImageBytes)
-	if err != nil && ctx.Err() == nil {
-		err = core.Errorf(core.NotFound, "cannot attach %q: %w", given, err).WithHint("give --attach a text or an image file")
-	}
-	return filepath.ToSlash(name), data, err
+	return filepath.ToSlash(name)
 }
 
 // attachDiff adds the uncommitted changes. Nobody has picked those files, so their secrets are taken out.

@@ -10,7 +10,7 @@ import (
 func (p *runPlan) useCassette(in *invocation) error {
 	switch {
 	case in.flags.IsSet("record"):
-		path := realPath(in.path(in.flags.String("record")))
+		path := tree.Resolve(in.path(in.flags.String("record")))
 		header, err := newHeader(in, path)
 		p.runner = cassette.Record(path, header, p.runner)
 		return err

@@ -27,8 +27,6 @@ func (p *runPlan) useCron(in *invocation) error {
 	switch notify := p.settings.Notify.URL; {
 	case in.flags.IsSet("on-finish-timeout") && !in.flags.IsSet("on-finish"):
 		return in.command.usageError("--on-finish-timeout does nothing without --on-finish")
-	case in.flags.IsSet("on-finish-timeout") && in.flags.Duration("on-finish-timeout") <= 0:
-		return in.command.usageError("--on-finish-timeout must be more than 0")
 	case in.flags.IsSet("on-finish") && strings.TrimSpace(in.flags.String("on-finish")) == "":
 		return in.command.usageError("--on-finish needs a command")
 	case notify != "": // under this name it is redacted everywhere, and withheld from tools

@@ -53,7 +53,7 @@ func (p *runPlan) keepingGuards(in *invocation, next agent.Runner) agent.Runner 
 
 func loadGuards(home, log string) (g guards, err error) {
 	folder := filepath.Dir(log)
-	data, err := userfile.Read(os.DirFS(folder), guardsFile, maxGuards)
+	data, err := core.ReadFound(os.DirFS(folder), guardsFile, maxGuards)
 	if errors.Is(err, fs.ErrNotExist) {
 		return g, nil
 	} else if err == nil {
@@ -64,7 +64,7 @@ func loadGuards(home, log string) (g guards, err error) {
 			WithHint("resume with --drop-guards, and give the guards again")
 	}
 	// No tool can write in dshkit's home, so a check that is kept there came from this user.
-	within, err := filepath.Rel(realPath(filepath.Join(home, "sessions")), realPath(folder))
+	within, err := filepath.Rel(tree.Resolve(filepath.Join(home, "sessions")), tree.Resolve(folder))
 	g.Foreign = g.Proof.Verify != "" && (g.Foreign || err != nil || !filepath.IsLocal(within))
 	return g, nil
 }

@@ -41,11 +41,10 @@ func readTask(ctx context.Context, in *invocation, optional bool) (string, error
 		return "", in.command.usageError("stdin cannot be both the task and an attachment")
 	case attached:
 	case task == "-" || (len(words) == 0 && !isTerminal(in.env.Stdin)):
-		data, err := in.readStdin(ctx, maxTaskBytes)
-		if err != nil {
+		var err error
+		if task, err = in.readText(ctx, "the task", "-", maxTaskBytes); err != nil {
 			return "", err
 		}
-		task = core.DecodeText(data)
 	case slices.Contains(in.operands, "-"):
 		return "", in.command.usageError("- reads the task from stdin, so it cannot go with other words")
 	case len(words) > 0 && isPipe(in.env.Stdin):
@@ -69,16 +68,3 @@ func isPipe(stdin io.Reader) bool {
 	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
 
-// readText reads a text that the user named, which may be a pipe. what is its name in errors.
-func (in *invocation) readText(ctx context.Context, what, given string, limit int) (string, error) {
-	data, err := in.readFile(ctx, given, int64(limit))
-	switch {
-	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
-	case err != nil:
-		return "", core.Errorf(core.NotFound, "cannot read %s: %w", what, err).WithHint("check the path; a relative one starts at %s", in.dir)
-	case len(data) > limit:
-		return "", core.Errorf(core.TooLarge, "%s is larger than %s", given, userfile.Size(limit)).WithHint("check that it is the right file, or make it smaller")
-	}
-	return core.DecodeText(data), nil
-}

@@ -55,8 +55,6 @@ func (p *runPlan) useGate(in *invocation) error {
 	switch {
 	case strings.TrimSpace(command.line) == "":
 		return in.command.usageError("--gate needs a command, or ask")
-	case command.limit <= 0:
-		return in.command.usageError("--gate-timeout must be more than 0")
 	case p.standsIn && len(p.live.Tools) > 0:
 		return in.command.usageError("--gate cannot go with --live tools: a replay runs no gate")
 	case p.standsIn:

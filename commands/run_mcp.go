@@ -14,7 +14,7 @@ import (
 const maxMCPConfig = 1 << 20
 
 func mcpFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "mcp-config", KeepSpace: true, Usage: "use the MCP servers that `FILE` names; can be repeated"}
+	return &cli.StringSliceFlag{Name: "mcp-config", Usage: "use the MCP servers that `FILE` names; can be repeated"}
 }
 
 func (p *runPlan) useServers(in *invocation, turn turn) error {

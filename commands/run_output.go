@@ -17,7 +17,7 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 		if !in.flags.IsSet(flag) {
 			continue
 		}
-		path := realPath(in.path(in.flags.String(flag)))
+		path := tree.Resolve(in.path(in.flags.String(flag)))
 		if slices.Contains(claimed, path) {
 			return in.command.usageError("--output and --%s name the same file", flag)
 		}
@@ -26,7 +26,7 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 			return in.command.usageError("--%s names the file that stdout or stderr goes to", flag)
 		}
 		if claimed = append(claimed, path); flag != "replay" {
-			if err := in.checkOutput(in.flags.String(flag)); err != nil {
+			if err := core.CheckOutput(in.path(in.flags.String(flag))); err != nil {
 				return err
 			}
 		}
@@ -35,13 +35,6 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 	return nil
 }
 
-// checkOutput says whether a file that the user named can be written. Resolving the name would drop a final slash.
-func (in *invocation) checkOutput(given string) error {
-	if given != "" && os.IsPathSeparator(given[len(given)-1]) {
-		return core.Errorf(core.Usage, "cannot write %s: it names a folder", given).WithHint("name a file in it")
-	}
-	return core.CheckOutput(in.path(given))
-}
 
 // saveAnswer leaves the file alone if the model was not asked.
 func (p *runPlan) saveAnswer(result agent.Result) error {

@@ -16,7 +16,7 @@ func promptFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.BoolFlag{Name: "attach-diff", Usage: "give the model this folder's uncommitted changes, with untracked files"},
 		&cli.StringFlag{Name: "template", Usage: "take the task from .dsh/prompts/`NAME`.md"},
-		&cli.StringSliceFlag{Name: "var", KeepSpace: true, Usage: "fill the template's {{K}} as `K=V` says; can be repeated"},
+		&cli.StringSliceFlag{Name: "var", Usage: "fill the template's {{K}} as `K=V` says; can be repeated"},
 		&cli.StringSliceFlag{Name: "skill", Usage: "load the skill `NAME` before the first request; can be repeated"},
 		&cli.StringFlag{Name: "vision-model", Usage: "have the model `NAME` look at images for a --model that takes only text"},
 		&cli.BoolFlag{Name: "plan", Usage: "change nothing, and answer with a plan that --resume carries out"},

@@ -24,7 +24,7 @@ func proofFlags() []cli.Flag {
 		&cli.StringFlag{Name: "verify", Usage: "run `CMD` when the model stops, and succeed only if it exits 0"},
 		&cli.DurationFlag{Name: "verify-timeout", Value: 10 * time.Minute, Usage: "give each run of that command `DURATION`"},
 		&cli.IntFlag{Name: "verify-retries", Value: 3, Usage: "send the model back at most `N` times for --verify, --protect and --schema"},
-		&cli.StringSliceFlag{Name: "protect", KeepSpace: true, Usage: "fail if a file that matches `GLOB` is changed, added or deleted; can be repeated"},
+		&cli.StringSliceFlag{Name: "protect", Usage: "fail if a file that matches `GLOB` is changed, added or deleted; can be repeated"},
 	}
 }
 
@@ -34,8 +34,6 @@ func (p *runPlan) useProof(in *invocation) (err error) {
 	switch {
 	case flags.IsSet("verify") && strings.TrimSpace(flags.String("verify")) == "":
 		return in.command.usageError("--verify needs a command")
-	case flags.IsSet("verify-timeout") && flags.Duration("verify-timeout") < time.Millisecond:
-		return in.command.usageError("--verify-timeout must be at least 1ms")
 	case flags.Int("verify-retries") < 0:
 		return in.command.usageError("--verify-retries cannot be less than 0")
 	}

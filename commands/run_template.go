@@ -78,7 +78,7 @@ func readTemplate(files agent.Files, name string) (string, error) {
 	}
 	project, _ := fs.Sub(files.Project, ".dsh") // the name is valid
 	for _, folder := range slices.Concat([]fs.FS{project}, files.Homes) {
-		switch data, err := userfile.Read(folder, file, maxTemplate); {
+		switch data, err := core.ReadFound(folder, file, maxTemplate); {
 		case errors.Is(err, fs.ErrNotExist):
 		case core.HasCode(err, core.TooLarge):
 			return "", core.Errorf(core.TooLarge, "cannot read the template %s: %w", name, err).WithHint("give long texts with --attach")

@@ -37,18 +37,15 @@ func sessionListCommand() *command {
 }
 
 func sourceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "source", Usage: "only those in the home of `PROGRAM`: dsh or dshkit"}
+	return oneOf(cli.StringFlag{Name: "source", Usage: "only those in the home of `PROGRAM`: dsh or dshkit"}, session.FromDsh, session.FromDshkit)
 }
 
-func scopeOf(in *invocation, here bool) (session.Scope, error) {
+func scopeOf(in *invocation, here bool) session.Scope {
 	scope := session.Scope{Source: session.Source(in.flags.String("source"))}
-	if in.flags.IsSet("source") && scope.Source != session.FromDsh && scope.Source != session.FromDshkit {
-		return scope, in.command.usageError("--source must be dsh or dshkit, not %q", scope.Source)
-	}
 	if here {
 		scope.Dir = in.dir
 	}
-	return scope, nil
+	return scope
 }
 
 // sessionFacts are what list and show both say of a session.
@@ -123,13 +120,12 @@ type sessionList struct {
 
 func listSessions(in *invocation) (report, error) {
 	list := sessionList{everyDir: in.flags.Bool("all")}
-	scope, errScope := scopeOf(in, !list.everyDir)
 	since, errSince := momentFlag(in, "since")
 	settings, errSettings := in.settings()
-	if err := cmp.Or(errScope, errSince, errSettings); err != nil {
+	if err := cmp.Or(errSince, errSettings); err != nil {
 		return nil, err
 	}
-	entries, skipped, err := homesOf(settings).Catalog(in.ctx, scope)
+	entries, skipped, err := homesOf(settings).Catalog(in.ctx, scopeOf(in, !list.everyDir))
 	if err != nil {
 		return nil, err
 	}

@@ -47,10 +47,10 @@ func searchSessions(in *invocation) (report, error) {
 	case limit < 1:
 		return nil, in.command.usageError("--limit must be at least 1, not %d", limit)
 	}
-	scope, errScope := scopeOf(in, in.flags.Bool("here"))
+	scope := scopeOf(in, in.flags.Bool("here"))
 	parts, errParts := partsToSearch(in)
 	settings, errSettings := in.settings()
-	if err := cmp.Or(errScope, errParts, errSettings); err != nil {
+	if err := cmp.Or(errParts, errSettings); err != nil {
 		return nil, err
 	}
 	found, err := homesOf(settings).Search(in.ctx, session.Query{

@@ -120,7 +120,7 @@ func claimJUnit(in *invocation, suite *cassette.Suite, cassettes []string) error
 	if !in.flags.IsSet("junit") {
 		return nil
 	}
-	path := realPath(in.path(given))
+	path := tree.Resolve(in.path(given))
 	if strings.HasSuffix(path, ".jsonl") || slices.Contains(cassettes, path) {
 		return in.command.usageError("--junit takes the file to write, and %s is named like a cassette", given)
 	}

@@ -63,7 +63,7 @@ func (g *githubActions) report(found *suiteReport, failure error) {
 func (g *githubActions) annotate(level, title string, outcome cassette.Outcome) {
 	asData := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	asProperty := strings.NewReplacer(":", "%3A", ",", "%2C")
-	file := pathWithin(realPath(g.in.env.Vars.Get("GITHUB_WORKSPACE")), g.in.path(outcome.Path))
+	file := pathWithin(tree.Resolve(g.in.env.Vars.Get("GITHUB_WORKSPACE")), g.in.path(outcome.Path))
 	fmt.Fprintf(g.commands, "::%s file=%s,line=%d,title=%s::%s\n",
 		level, asProperty.Replace(asData.Replace(file)), max(outcome.Line, 1), title, asData.Replace(findingsText(outcome)))
 }

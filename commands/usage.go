@@ -34,7 +34,7 @@ func usageCommand() *command {
 			&cli.IntFlag{Name: "days", Usage: "cover the last `N` days, today included", Value: 30},
 			&cli.StringFlag{Name: "since", Usage: "begin with `DATE`, such as 2027-01-31"},
 			&cli.StringFlag{Name: "until", Usage: "end with `DATE`"},
-			&cli.StringFlag{Name: "by", Usage: "group by `WHAT`: day, model, session or project", Value: string(usage.ByDay)},
+			oneOf(cli.StringFlag{Name: "by", Usage: "group by `WHAT`: day, model, session or project", Value: string(usage.ByDay)}, usage.Groupings()...),
 			&cli.StringFlag{Name: "max", Usage: "fail if more than `AMOUNT` is spent, such as 20CNY"},
 			&cli.StringFlag{Name: "html", Usage: "also write a page with charts to `FILE`"},
 		},
@@ -83,8 +83,6 @@ func planUsage(in *invocation) (usagePlan, error) {
 	switch err = cmp.Or(badAmount, badPeriod, err); {
 	case err != nil:
 		return plan, err
-	case !slices.Contains(usage.Groupings(), plan.by):
-		return plan, in.command.usageError("--by must be day, model, session or project, not %q", plan.by)
 	case in.flags.IsSet("html") && (plan.html == "" || in.flags.String("html") == "-"):
 		return plan, in.command.usageError("--html needs the name of a file")
 	}

@@ -48,7 +48,7 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 			NoNetwork: in.flags.Bool("no-network"),
 			Secrets:   []string{filepath.Join(settings.DshHome, ".credentials.yaml"), filepath.Join(settings.DshHome, ".env")},
 		},
-		Root: in.dir, Dir: in.dir, Temp: filepath.Join(realPath(temp), "dshkit-"+rand.Text()[:12]),
+		Root: in.dir, Dir: in.dir, Temp: filepath.Join(tree.Resolve(temp), "dshkit-"+rand.Text()[:12]),
 		Outputs: append(redirectedOutputs(in.env), in.share.outputs...),
 		Files:   agent.FilesOf(in.dir, settings.DshHome, settings.Home),
 		Budget: billing.NewBudget(billing.BudgetConfig{
@@ -75,7 +75,7 @@ func writableFolders(in *invocation, settings core.Settings) ([]string, error) {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return nil, core.Errorf(core.NotFound, "add-dir names %s, which is not a folder", dir).WithHint("make it first")
 		}
-		folders = append(folders, realPath(dir))
+		folders = append(folders, tree.Resolve(dir))
 	}
 	return folders, nil
 }
@@ -93,16 +93,6 @@ func redirectedOutputs(env core.Env) []string {
 	return slices.Compact(paths)
 }
 
-// realPath resolves the links of a path whose last element need not exist.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		return filepath.Join(parent, filepath.Base(path))
-	}
-	return path
-}
 
 // connect finds, before the first request, what would keep the live sides from working.
 func (w *world) connect(in *invocation, settings core.Settings, live cassette.Live) error {

@@ -121,7 +121,7 @@ func defaults(home string) []choice {
 		origin := Origin{Setting: setting, Source: "default"}
 		if setting.Default != "" {
 			origin.Values = []string{setting.Default}
-		} else if prices := filepath.Join(home, "prices.yaml"); setting.Name == "prices" && exists(prices) {
+		} else if prices := filepath.Join(home, "prices.yaml"); setting.Name == "prices" && isFile(prices) {
 			origin.Values = []string{prices}
 		}
 		choices = append(choices, choice{Origin: origin})
@@ -207,4 +207,9 @@ func (l *settingLoader) resolve(base, path string) string {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -102,7 +102,7 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 		"api-key: x":                "put it in DEEPSEEK_API_KEY",
 		"model:x":                   "config.yaml: line 1: expected names and values",
 		"model: a\n\ttimeout: 1s":   "config.yaml: line 2",
-		strings.Repeat("#", 1<<21):  "larger than 1 MiB",
+		strings.Repeat("#", 5<<20):  "larger than 4 MiB",
 	} {
 		_, err := loadSettings(folderWith(t, map[string]string{".dshkit/config.yaml": text}), ".")
 		if got := core.AsError(err); got.ExitStatus() != core.ExitUsage || !strings.Contains(got.Message+got.Hint, want) {

@@ -92,9 +92,9 @@ func (in *instructions) downTo(dir string) []instructionFile {
 }
 
 func (in *instructions) read(fsys fs.FS, name string) string {
-	data, err := userfile.Read(fsys, name, maxInstructionFile)
+	data, err := core.ReadFound(fsys, name, maxInstructionFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		in.warn("%s was not read: %v", name, err)
+		in.warn("an instruction file was not read: %v", err)
 	}
 	return strings.TrimSpace(core.DecodeText(data))
 }

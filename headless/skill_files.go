@@ -103,7 +103,7 @@ func findSkills(task agent.Task) (found skills) {
 
 func (f skillFolder) read(name string) (skill, error) {
 	s := skill{file: path.Join(f.shown, name), UserInvocable: true}
-	data, err := userfile.Read(f.fsys, path.Join(f.dir, name), maxSkillFile)
+	data, err := core.ReadFound(f.fsys, path.Join(f.dir, name), maxSkillFile)
 	if err != nil {
 		return s, err
 	}

@@ -70,13 +70,15 @@ func LoadPrices(overrideFile string) (*Prices, error) {
 	if overrideFile == "" {
 		return &Prices{}, nil
 	}
-	text, err := readPriceFile(overrideFile)
-	if err != nil {
+	data, err := core.ReadNamed(overrideFile, maxPriceFileBytes)
+	if core.HasCode(err, core.TooLarge) {
 		return nil, err
+	} else if err != nil {
+		return nil, core.Errorf(core.BadConfig, "cannot read the price file: %w", err).WithHint("correct its path in the settings")
 	}
 	t := *builtIn()
 	t.models, t.holidays = maps.Clone(t.models), maps.Clone(t.holidays)
-	if err := t.apply(text); errors.Is(err, errTooManyValues) {
+	if err := t.apply(core.DecodeText(data)); errors.Is(err, errTooManyValues) {
 		return nil, core.Errorf(core.TooLarge, "%s: %w", overrideFile, err).WithHint(priceFileHint)
 	} else if err != nil {
 		return nil, core.Errorf(core.BadConfig, "%s: %w", overrideFile, err).WithHint(priceFileHint)
@@ -84,21 +86,6 @@ func LoadPrices(overrideFile string) (*Prices, error) {
 	return &Prices{&t}, nil
 }
 
-func readPriceFile(path string) (string, error) {
-	var data []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, maxPriceFileBytes+1))
-	}
-	if err != nil {
-		return "", core.Errorf(core.BadConfig, "cannot read the price file: %w", err).WithHint("correct its path in the settings")
-	}
-	if len(data) > maxPriceFileBytes {
-		return "", core.Errorf(core.TooLarge, "%s: a price file may hold at most 1 MiB", path).WithHint(priceFileHint)
-	}
-	return core.DecodeText(data), nil
-}
 
 func (p *Prices) table() *table {
 	if p == nil || p.overridden == nil {

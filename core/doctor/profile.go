@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"dshkit/core"
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/host"
 	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"
@@ -65,7 +64,7 @@ func (p *profile) readManifest() ([]byte, error) {
 	if slices.Contains([]string{"", ".", "..", "node_modules"}, p.name) || strings.ContainsAny(p.name, `/\`) {
 		return nil, core.Errorf(core.Usage, "%q is not a name for a profile", p.name).WithHint("give one such as --profile web")
 	}
-	data, err := bounded.SettingsAt(filepath.Join(p.dir, manifestFile))
+	data, err := core.ReadFoundAt(filepath.Join(p.dir, manifestFile), core.MaxSettingsFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, p.notFound()
 	} else if err != nil {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/patch"
 )
 
@@ -85,7 +84,7 @@ func (p *profile) userPatches() (patches []*patch.Patch, findings []Finding) {
 
 // readOptional gives no data if the file is absent or unreadable, and for the latter a finding.
 func (p *profile) readOptional(file string) ([]byte, []Finding) {
-	data, err := bounded.SettingsAt(filepath.Join(p.dir, file))
+	data, err := core.ReadFoundAt(filepath.Join(p.dir, file), core.MaxSettingsFile)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return data, nil
 	}

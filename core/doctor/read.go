@@ -8,7 +8,6 @@ import (
 	"path"
 	"strings"
 
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/host"
 	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"
@@ -43,7 +42,7 @@ func (p *plugin) readManifest() {
 	refuse := func(at field, message, fix string) {
 		p.unreadable = append(p.unreadable, at.finding(Danger, message, fix))
 	}
-	data, err := bounded.Settings(p.Files, manifestFile)
+	data, err := core.ReadFound(p.Files, manifestFile, core.MaxSettingsFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		refuse(field{}, "there is no package.json at the root", "name the folder or package that holds the plugin's own package.json")
 		return
@@ -63,7 +62,7 @@ func (p *plugin) readManifest() {
 }
 
 func (p *plugin) readPatch(file string) {
-	data, err := bounded.Settings(p.Files, file)
+	data, err := core.ReadFound(p.Files, file, core.MaxSettingsFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		p.unparsed = append(p.unparsed, Finding{Status: Skip, Message: "the patch " + file + " would not be installed, so it was not read"})
 	} else if err != nil {

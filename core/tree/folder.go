@@ -138,10 +138,7 @@ func readText(name string) string {
 }
 
 // readFile gives nothing for what is not a readable, regular file of at most limit bytes.
-func readFile(name string, limit int64) []byte {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-		return nil
-	}
-	data, _ := os.ReadFile(name)
+func readFile(name string, limit int) []byte {
+	data, _ := core.ReadFoundAt(name, limit)
 	return data
 }

@@ -1,4 +1,4 @@
-// Package userfile helps to read the files that users write for a run, and to point at a mistake in one.
+// Package userfile points at a mistake in a file that a user wrote for a run.
 package userfile
 
 import (
@@ -14,32 +14,7 @@ import (
 	"dshkit/core"
 )
 
-// Read returns a regular file of at most limit bytes. It does not open a pipe, which could block for ever.
-func Read(fsys fs.FS, name string, limit int) ([]byte, error) {
-	if info, err := fs.Stat(fsys, name); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	file, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(data) > limit {
-		return nil, core.Errorf(core.TooLarge, "it is larger than %s", Size(limit))
-	}
-	return data, err
-}
 
-// Size gives a limit in MiB or KiB.
-func Size(bytes int) string {
-	if bytes >= 1<<20 {
-		return fmt.Sprintf("%d MiB", bytes>>20)
-	}
-	return fmt.Sprintf("%d KiB", bytes>>10)
-}
 
 // Misspelt returns the known key that key is a slip for, or "". It is for formats in which
 // other programs have keys of their own, such as envFile beside env.

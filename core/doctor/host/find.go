@@ -15,7 +15,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"dshkit/core"
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/semver"
 )
 
@@ -108,7 +107,7 @@ type manifest struct {
 
 // readManifest gives what can be read: a package with a broken manifest is still there.
 func readManifest(files fs.FS) (m manifest) {
-	if data, err := bounded.Settings(files, "package.json"); err == nil {
+	if data, err := core.ReadFound(files, "package.json", core.MaxSettingsFile); err == nil {
 		_ = json.Unmarshal(data, &m, core.LenientJSON())
 	}
 	return m

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"sync"
 
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/node"
 	"dshkit/core/doctor/script"
 )
@@ -51,6 +50,6 @@ func (h *Host) spells(specifier, word string) bool {
 		return false
 	}
 	files, _ := h.Package(name)
-	text, err := bounded.Read(files, file, script.MaxBytes)
+	text, err := core.ReadFound(files, file, script.MaxBytes)
 	return err == nil && (bytes.Contains(text, []byte(`"`+word+`"`)) || bytes.Contains(text, []byte(`'`+word+`'`)))
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/patch"
 )
 
@@ -57,7 +56,7 @@ func readBundle(name string, files fs.FS) (patches []*patch.Patch) {
 		return nil
 	}
 	for _, file := range paths {
-		data, err := bounded.Settings(files, path.Clean(file))
+		data, err := core.ReadFound(files, path.Clean(file), core.MaxSettingsFile)
 		if err != nil {
 			return nil
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"dshkit/core"
-	"dshkit/core/doctor/bounded"
 	"dshkit/core/doctor/script"
 )
 
@@ -47,7 +46,7 @@ func Open(files fs.FS) (*Package, error) {
 
 func readManifest(files fs.FS, dir string) (manifest, error) {
 	var m manifest
-	data, err := bounded.Settings(files, path.Join(dir, "package.json"))
+	data, err := core.ReadFound(files, path.Join(dir, "package.json"), core.MaxSettingsFile)
 	if err != nil {
 		return m, err
 	}
@@ -63,7 +62,7 @@ func (p *Package) Script(file string) (*script.File, error) {
 		if IsTypeScript(file) {
 			return nil, ErrTypeScript
 		}
-		text, err := bounded.Read(p.files, file, script.MaxBytes)
+		text, err := core.ReadFound(p.files, file, script.MaxBytes)
 		if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"dshkit/core"
-	"dshkit/core/doctor/bounded"
 )
 
 const (
@@ -48,7 +47,7 @@ func Files(fsys fs.FS) ([]string, error) {
 }
 
 func readText(fsys fs.FS, name string) (string, error) {
-	data, err := bounded.Settings(fsys, name)
+	data, err := core.ReadFound(fsys, name, core.MaxSettingsFile)
 	return core.DecodeText(data), err
 }
 

@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"dshkit/core"
-	"dshkit/core/doctor/bounded"
 )
 
 // defaultRegistry is npm's own default, and so where dsh installs from when no setting names another.
@@ -43,7 +42,7 @@ func loadSettings(options Options) (npmSettings, error) {
 		if file == "" || file == os.DevNull {
 			continue
 		}
-		data, err := bounded.SettingsAt(file)
+		data, err := core.ReadFoundAt(file, core.MaxSettingsFile)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, core.Errorf(core.BadConfig, "cannot read npm's settings in %s: %w", filepath.Dir(file), err).WithHint("make it a small, readable file, or remove it")
 		}
