@@ -12,6 +12,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/billing"
+	"dshkit/core/tree"
 	"dshkit/headless/batch"
 )
 

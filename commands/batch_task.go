@@ -15,6 +15,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/billing"
+	"dshkit/core/tree"
 	"dshkit/headless/batch"
 )
 

@@ -8,6 +8,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/tree"
 )
 
 func cassetteImportCommand() *command {

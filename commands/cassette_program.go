@@ -18,6 +18,7 @@ import (
 	"dshkit/core/llm"
 	"dshkit/core/proc"
 	"dshkit/core/redact"
+	"dshkit/core/tree"
 )
 
 func cassetteRecordCommand() *command {

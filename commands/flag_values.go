@@ -3,7 +3,9 @@ package commands
 import (
 	"cmp"
 	"flag"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 

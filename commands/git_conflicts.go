@@ -10,6 +10,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/gitexec"
+	"dshkit/core/tree"
 	"dshkit/git"
 	"dshkit/git/conflict"
 )

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/urfave/cli/v2"
@@ -97,7 +96,6 @@ func choiceOf(in *invocation) (choice conflict.Choice, err error) {
 	}
 	return choice, err
 }
-
 
 func (r resolveReport) writeText(out *stream) {
 	switch {

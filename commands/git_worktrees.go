@@ -9,6 +9,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/tree"
 	"dshkit/git"
 )
 

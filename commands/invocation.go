@@ -2,7 +2,6 @@ package commands
 
 import (
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -53,9 +52,6 @@ func (in *invocation) hint(format string, args ...any) {
 		in.stderr.printf("%s "+format+"\n", append([]any{paint("hint:", color.FgCyan)}, args...)...)
 	}
 }
-
-
-
 
 // prepare applies the flags that every command has.
 func (in *invocation) prepare() (err error) {

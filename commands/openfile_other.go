@@ -5,6 +5,8 @@ package commands
 import (
 	"fmt"
 	"os"
+
+	"dshkit/core/tree"
 )
 
 // pathOfOpenFile names no real file where the system does not tell.

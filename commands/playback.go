@@ -11,7 +11,7 @@ func playbackFlags() []cli.Flag {
 	return []cli.Flag{
 		liveFlag(),
 		ignoreFlag(),
-		&cli.StringFlag{Name: "match", Value: "content", Usage: "match `BY` content, or by order, which reports differences as drift"},
+		oneOf(cli.StringFlag{Name: "match", Value: "content", Usage: "match `BY` content, or by order, which reports differences as drift"}, "content", "order"),
 		&cli.BoolFlag{Name: "strict", Usage: "fail on drift"},
 	}
 }
@@ -25,12 +25,8 @@ func playbackOf(in *invocation) (cassette.Playback, error) {
 	if err != nil {
 		return cassette.Playback{}, err
 	}
-	match := in.flags.String("match")
-	playback := cassette.Playback{Live: live, Ignore: in.flags.StringSlice("ignore"), ByOrder: match == "order", Strict: in.flags.Bool("strict")}
-	switch {
-	case in.flags.IsSet("match") && match != "content" && match != "order":
-		return playback, in.command.usageError("--match must be content or order, not %q", match)
-	case playback.ByOrder && live.Model:
+	playback := cassette.Playback{Live: live, Ignore: in.flags.StringSlice("ignore"), ByOrder: in.flags.String("match") == "order", Strict: in.flags.Bool("strict")}
+	if playback.ByOrder && live.Model {
 		return playback, in.command.usageError("--match order cannot go with --live model, whose calls come in any order")
 	}
 	return playback, cassette.CheckIgnore(playback.Ignore)

@@ -4,6 +4,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/cassette/proxy"
 	"dshkit/core/agent"
+	"dshkit/core/tree"
 )
 
 // useCassette wraps the runner for the cassette that the flags name, or else for the one that this process runs inside.

@@ -12,7 +12,7 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/headless/userfile"
+	"dshkit/core/tree"
 )
 
 // These lie beside a session's log, and go when it does.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"dshkit/core"
-	"dshkit/headless/userfile"
 )
 
 const maxTaskBytes = 16 << 20
@@ -67,4 +66,3 @@ func isPipe(stdin io.Reader) bool {
 	info, err := file.Stat()
 	return err == nil && (info.Mode()&os.ModeNamedPipe != 0 || info.Mode().IsRegular() && info.Size() > 0)
 }
-

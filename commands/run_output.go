@@ -2,12 +2,12 @@ package commands
 
 import (
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"dshkit/core"
 	"dshkit/core/agent"
+	"dshkit/core/tree"
 )
 
 // claimOutputs checks the files that the run will write, and sets them apart from its work.
@@ -34,7 +34,6 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 	p.task.Outputs = append(p.task.Outputs, claimed...)
 	return nil
 }
-
 
 // saveAnswer leaves the file alone if the model was not asked.
 func (p *runPlan) saveAnswer(result agent.Result) error {

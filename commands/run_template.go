@@ -10,7 +10,6 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/headless/userfile"
 )
 
 const maxTemplate = 1 << 20

@@ -11,6 +11,7 @@ import (
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/llm"
+	"dshkit/core/tree"
 	"dshkit/git/proposal"
 	"dshkit/headless"
 )

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"dshkit/cassette"
+	"dshkit/core/tree"
 )
 
 // GitHub drops a step's summary whole if it passes 1 MiB.

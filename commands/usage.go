@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"io"
-	"slices"
 	"time"
 	_ "time/tzdata" // for TZ on systems that have no zone files
 

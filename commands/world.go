@@ -13,6 +13,7 @@ import (
 	"dshkit/core/agent"
 	"dshkit/core/billing"
 	"dshkit/core/llm"
+	"dshkit/core/tree"
 	"dshkit/headless/sandbox"
 	"dshkit/headless/tools"
 )
@@ -92,7 +93,6 @@ func redirectedOutputs(env core.Env) []string {
 	}
 	return slices.Compact(paths)
 }
-
 
 // connect finds, before the first request, what would keep the live sides from working.
 func (w *world) connect(in *invocation, settings core.Settings, live cassette.Live) error {

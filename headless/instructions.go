@@ -12,7 +12,6 @@ import (
 	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/llm"
-	"dshkit/headless/userfile"
 )
 
 const (

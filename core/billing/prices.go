@@ -6,9 +6,7 @@ import (
 	_ "embed" // for the price table
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -85,7 +83,6 @@ func LoadPrices(overrideFile string) (*Prices, error) {
 	}
 	return &Prices{&t}, nil
 }
-
 
 func (p *Prices) table() *table {
 	if p == nil || p.overridden == nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"dshkit/core"
 	"dshkit/core/doctor/patch"
 )
 

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"dshkit/core"
 	"dshkit/core/doctor/host"
 	"dshkit/core/doctor/patch"
 	"dshkit/core/doctor/source"

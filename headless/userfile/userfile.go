@@ -4,8 +4,6 @@ package userfile
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -13,8 +11,6 @@ import (
 
 	"dshkit/core"
 )
-
-
 
 // Misspelt returns the known key that key is a slip for, or "". It is for formats in which
 // other programs have keys of their own, such as envFile beside env.

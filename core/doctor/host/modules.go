@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 
+	"dshkit/core"
 	"dshkit/core/doctor/node"
 	"dshkit/core/doctor/script"
 )

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"dshkit/core"
 	"dshkit/core/doctor/patch"
 )
 
