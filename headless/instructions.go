@@ -93,7 +93,7 @@ func (in *instructions) downTo(dir string) []instructionFile {
 func (in *instructions) read(fsys fs.FS, name string) string {
 	data, err := core.ReadFound(fsys, name, maxInstructionFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		in.warn("an instruction file was not read: %v", err)
+		in.warn("%s was not read: %v", name, err)
 	}
 	return strings.TrimSpace(core.DecodeText(data))
 }

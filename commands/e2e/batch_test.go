@@ -86,7 +86,7 @@ func TestBatchRefusesBadFlagsBeforeAnythingRuns(t *testing.T) {
 		"gate-timeout: soon": "gate-timeout",
 		"base: main":         "does nothing without --worktree",
 		"dir: absent":        "working directory",
-		"attach: absent.txt": "cannot attach",
+		"attach: absent.txt": "cannot read the attachment",
 		"attach: '-'":        "stdin",
 		"output: out.txt":    "another task",
 		"events: true":       "no key",

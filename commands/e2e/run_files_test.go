@@ -73,7 +73,7 @@ func TestAMistakeInARunsFileIsNamed(t *testing.T) {
 		failure := r.run(2, "task", c.flag, "f").Get("error")
 		r.contains(failure.Get("message").Str+" "+failure.Get("hint").Str, c.want)
 	}
-	r.refuses("it names a folder", "task", "-o", "new/")
+	r.refuses("names a folder", "task", "-o", "new/")
 
 	r.write(".dsh/skills/a.md", "---\nname: a\ndescription: d\ndisable-model-invocaton: true\n---\n")
 	r.contains(r.command("task", "--skill", "a").start().exits(2).stderr.String(), "a.md was skipped: line 4: there is no key")
