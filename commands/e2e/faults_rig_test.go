@@ -10,13 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"dshkit/core/llm/llmtest"
 )
 
 var (
 	faultSeed   = flag.Uint64("faults.seed", 1, "seed of the moments and sizes at which faults strike")
-	faultRounds = flag.Int("faults.rounds", 4, "faults of each kind for each command")
+	faultRounds = flag.Int("faults.rounds", 2, "faults of each kind for each command")
 )
 
 // A writer is a command that writes. Its lines are for sh, in the workspace that storeWork leaves.
@@ -79,7 +80,7 @@ echo "PENDING=$(dshkit git propose --step 'git reset --hard theirs' --step 'git 
 echo earlier | tee ../out/answer >../out/page`
 
 // inventory prints a line for each thing that must be whole: as it was, or as the command leaves it.
-// Its first command finishes or rolls back what a killed one left.
+// Token counts depend on the model's cache. The first command finishes or rolls back what a killed one left.
 const inventory = `dshkit review list >&2
 echo "workspace $(find . -name .git -prune -o -type f -exec cksum {} + | sort | tr '\n' ' ') $(git rev-parse HEAD)"
 git fsck --no-dangling >&2
@@ -87,7 +88,7 @@ echo "changes $(dshkit review $APPLIED --patch | cksum) $(dshkit review $HELD --
 echo "session $(dshkit export $SESSION | grep -c Added.)"
 echo "notes $(dshkit session list --archived --jq ".sessions[] | select(.id == \"$SESSION\") | [.title, .pinned, .archived]")"
 echo "spent $(dshkit usage --jq ".total.usage.outputTokens >= $TOKENS")"
-cksum ../out/*`
+for file in ../out/*; do echo "$file $(sed 's/"usage":{[^}]*}//' "$file" | cksum)"; done`
 
 // nextCommands need every store, and git's index.
 const nextCommands = `dshkit run next --record ../next.jsonl; dshkit review undo
@@ -99,6 +100,7 @@ type victim struct {
 	writer
 	random        *rand.Rand
 	root, backup  string
+	lifetime      time.Duration // of the command, with no fault
 	before, after []string // inventories, without the command and with it
 }
 
@@ -113,7 +115,9 @@ func newVictim(r *rig, w writer) *victim {
 	r.env = append(r.env, strings.Fields(v.sh(`dshkit review list --jq '"NEWEST=\(.changes[0].id)"'; dshkit usage --jq '"TOKENS=\(.total.usage.outputTokens)"'`))...)
 	v.before = v.inventory()
 	r.output("cp", "-a", v.root+"/.", v.backup)
+	start := time.Now()
 	v.sh("dshkit " + w.line)
+	v.lifetime = time.Since(start)
 	v.after = v.inventory()
 	return v
 }

@@ -20,23 +20,39 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-func TestAKillAtAnyMomentLosesNothing(t *testing.T) {
+func TestFaultsLoseNothing(t *testing.T) {
 	t.Parallel()
+	mayMount := os.Getenv(ownMounts) != ""
+	if !mayMount && runWithOwnMounts(t) {
+		return
+	}
 	for _, w := range writers {
 		t.Run(w.name, func(t *testing.T) {
 			t.Parallel()
-			v := newVictim(newRig(t), w)
-			lifetime, _ := v.killAfter(patience)
-			for kills := 0; kills < *faultRounds; {
-				delay := time.Duration((0.3 + 0.7*v.random.Float64()) * float64(lifetime)) // nothing is written during start-up
-				if lived, killed := v.killAfter(delay); killed {
-					v.checkWhole(fmt.Sprintf("killed after %v of about %v", delay, lifetime))
-					kills++
-				} else {
-					lifetime = lived
-				}
+			r := newRig(t)
+			if mayMount {
+				r.mountOwnDisk()
 			}
+			v := newVictim(r, w)
+			v.killAtRandom()
+			if !mayMount {
+				t.Skip("the kills lost nothing; filling a disk needs a mount namespace")
+			}
+			v.fillDiskAtRandom()
 		})
+	}
+}
+
+func (v *victim) killAtRandom() {
+	lifetime := v.lifetime
+	for kills := 0; kills < *faultRounds; {
+		delay := time.Duration((0.3 + 0.7*v.random.Float64()) * float64(lifetime)) // nothing is written during start-up
+		if lived, killed := v.killAfter(delay); killed {
+			v.checkWhole(fmt.Sprintf("killed after %v of about %v", delay, lifetime))
+			kills++
+		} else {
+			lifetime = lived
+		}
 	}
 }
 
@@ -62,28 +78,20 @@ func (v *victim) killAfter(delay time.Duration) (lived time.Duration, killed boo
 	return lived, killed
 }
 
-func TestAFullDiskLosesNothing(t *testing.T) {
-	t.Parallel()
-	if !inOwnMountNamespace(t) {
-		return
-	}
-	for _, w := range writers {
-		t.Run(w.name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t)
-			disk := filepath.Dir(r.dir)
-			r.must(syscall.Mount("tmpfs", disk, "tmpfs", 0, "mode=700"))
-			t.Cleanup(func() { r.must(syscall.Unmount(disk, syscall.MNT_DETACH)) })
-			r.must(errors.Join(os.Mkdir(r.dir, 0o755), os.Mkdir(r.temp, 0o700)))
-			v := newVictim(r, w)
-			enough := 128 // pages
-			for round := range *faultRounds {
-				// The first round has no room. A later one that has enough narrows the range.
-				if free := v.random.IntN(enough) * min(round, 1); v.fillDiskUnder(free) {
-					enough = max(free, 1)
-				}
-			}
-		})
+func (r *rig) mountOwnDisk() {
+	disk := filepath.Dir(r.dir)
+	r.must(syscall.Mount("tmpfs", disk, "tmpfs", 0, "mode=700"))
+	r.t.Cleanup(func() { r.must(syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	r.must(errors.Join(os.Mkdir(r.dir, 0o755), os.Mkdir(r.temp, 0o700)))
+}
+
+// fillDiskAtRandom leaves no room at first. Each later round with enough room narrows the range.
+func (v *victim) fillDiskAtRandom() {
+	enough := 128 // pages
+	for round := range *faultRounds {
+		if free := v.random.IntN(enough) * min(round, 1); v.fillDiskUnder(free) {
+			enough = max(free, 1)
+		}
 	}
 }
 
@@ -112,23 +120,23 @@ func (v *victim) fillDiskUnder(free int) bool {
 	return err == nil
 }
 
-// inOwnMountNamespace is true in a copy of the test that may mount. Elsewhere it runs that copy.
-func inOwnMountNamespace(t *testing.T) bool {
-	const marker = "E2E_OWN_MOUNTS"
-	if os.Getenv(marker) != "" {
-		return true
-	}
-	if out, err := exec.Command("unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", t.TempDir()).CombinedOutput(); err != nil {
-		t.Skipf("cannot mount a small disk: %v: %s", err, out)
+// ownMounts is set in a copy of the test that has a mount namespace.
+const ownMounts = "E2E_OWN_MOUNTS"
+
+// runWithOwnMounts runs that copy, or returns false if this machine allows none.
+func runWithOwnMounts(t *testing.T) bool {
+	if exec.Command("unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", t.TempDir()).Run() != nil {
+		return false
 	}
 	args := slices.Concat([]string{"--map-root-user", "--mount"}, os.Args, []string{"-test.run=" + onlyThisTest(t)})
 	args = slices.DeleteFunc(args, regexp.MustCompile(`^-test\.(testlogfile|coverprofile)=`).MatchString)
 	inner := exec.CommandContext(t.Context(), "unshare", args...)
-	inner.Dir, inner.Env = filepath.Join("commands", "e2e"), append(os.Environ(), marker+"=1")
-	if out, err := inner.CombinedOutput(); err != nil {
-		t.Errorf("%v:\n%s", err, out)
+	inner.Dir, inner.Env = filepath.Join("commands", "e2e"), append(os.Environ(), ownMounts+"=1")
+	out, err := inner.CombinedOutput()
+	if t.Logf("%s", out); err != nil {
+		t.Error(err)
 	}
-	return false
+	return true
 }
 
 // onlyThisTest keeps the choice of subtests that -run makes.
