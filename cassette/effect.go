@@ -39,24 +39,30 @@ const linkMode = "link"
 type effectEncoder struct {
 	places    Places
 	redactor  *redact.Redactor
+	committed func(path string) *change.Version
 	withheld  map[string]change.Omission
-	nameOnly  map[string]bool // the withheld files that are not stored redacted either
-	startOnly map[string]bool // those of which only the first version is
+	kept      map[string]extent // of the withheld files
 	latest    map[string]*change.Version
 }
 
+// extent is how much of a withheld file is stored, redacted. The greater withholds more.
+type extent int
+
+const (
+	allVersions extent = iota
+	startOnly
+	nameOnly
+)
+
 // newEffectEncoder looks at all the edits first: a file is withheld from the whole run or not at all.
-func newEffectEncoder(places Places, redactor *redact.Redactor, edits []change.Edit) *effectEncoder {
+func newEffectEncoder(places Places, redactor *redact.Redactor, committed func(path string) *change.Version, edits []change.Edit) *effectEncoder {
 	e := &effectEncoder{
-		places: places, redactor: redactor,
-		withheld: map[string]change.Omission{}, nameOnly: map[string]bool{}, startOnly: map[string]bool{},
-		latest: map[string]*change.Version{},
+		places: places, redactor: redactor, committed: committed,
+		withheld: map[string]change.Omission{}, kept: map[string]extent{}, latest: map[string]*change.Version{},
 	}
 	for _, edit := range edits {
 		if reason := e.reasonToWithhold(edit); reason != "" {
-			e.withheld[edit.Path] = reason
-			e.nameOnly[edit.Path] = e.nameOnly[edit.Path] || reason != heldSecret || !canStoreRedacted(edit, redactor)
-			e.startOnly[edit.Path] = e.startOnly[edit.Path] || gainsSecret(edit, redactor)
+			e.withheld[edit.Path], e.kept[edit.Path] = reason, max(e.kept[edit.Path], e.extentFor(edit, reason))
 		}
 	}
 	return e
@@ -101,15 +107,15 @@ func (e *effectEncoder) encodeOne(edit change.Edit) fileEffect {
 	latest, seen := e.latest[edit.Path]
 	if effect.Omitted != "" {
 		// A new file is set back by removing it, and may be a copy of a private one.
-		if e.nameOnly[edit.Path] || !seen && edit.Before == nil {
-			e.nameOnly[edit.Path], effect.Path = true, e.places.Hide(edit.Path)
+		if e.kept[edit.Path] == nameOnly || !seen && (edit.Before == nil || e.foundPrivate(edit)) {
+			e.kept[edit.Path], effect.Path = nameOnly, e.places.Hide(edit.Path)
 			return effect
 		}
 		edit = mapEdit(edit, e.redactor.Lines)
 	}
 	edit = mapEdit(edit, e.places.hideInFile)
-	if e.startOnly[edit.Path] {
-		effect.Start, e.nameOnly[edit.Path] = contentOf(edit.Before, nil), true
+	if e.kept[edit.Path] == startOnly {
+		effect.Start, e.kept[edit.Path] = contentOf(edit.Before, nil), nameOnly
 		return effect
 	}
 	if edit.Before != nil && (!sameContent(latest, edit.Before) || latest.Mode != edit.Before.Mode) {

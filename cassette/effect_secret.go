@@ -1,16 +1,50 @@
 package cassette
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 
+	"dshkit/core/agent"
 	"dshkit/core/change"
+	"dshkit/core/gitexec"
 	"dshkit/core/redact"
 )
 
-// A text file that was there before a run and held a secret is stored redacted. That is never
-// written to a workspace. It lets a test set its private copy back, with the secrets that the file has today.
+// Where there is one secret there may be others that are not recognised. So a version of a file is stored, redacted,
+// only if git has committed all its secrets: then it is no more private than the code beside it. That version is
+// never written to a workspace. It lets a test set its private copy back, with the secrets that the file has today.
+
+func (e *effectEncoder) extentFor(edit change.Edit, reason change.Omission) extent {
+	switch {
+	case reason != heldSecret || !canStoreRedacted(edit, e.redactor):
+		return nameOnly
+	case e.foundPrivate(edit) || gainsSecret(edit.Before, edit.After, e.redactor): // as by a copy from a private file
+		return startOnly
+	}
+	return allVersions
+}
+
+// foundPrivate reports whether the file held a secret before the edit that git has not committed.
+func (e *effectEncoder) foundPrivate(edit change.Edit) bool {
+	return gainsSecret(nil, edit.Before, e.redactor) && gainsSecret(e.committed(edit.Path), edit.Before, e.redactor)
+}
+
+// committedIn returns a reader of the workspace's files as HEAD has them. It gives nil where git cannot tell.
+func committedIn(task agent.Task) func(path string) *change.Version {
+	read := map[string]*change.Version{}
+	return func(path string) *change.Version {
+		if _, known := read[path]; !known {
+			read[path] = nil
+			// Not the run's context: a run that a signal has ended is recorded too.
+			if data, err := gitexec.At(task.Root, task.Grant.Vars).Read(context.Background(), "cat-file", "blob", "HEAD:./"+path); err == nil {
+				read[path] = &change.Version{Data: data}
+			}
+		}
+		return read[path]
+	}
+}
 
 // canStoreRedacted is false for a .env file, any of whose values may be a secret that is not recognised.
 func canStoreRedacted(edit change.Edit, redactor *redact.Redactor) bool {
@@ -25,19 +59,15 @@ func canStoreRedacted(edit change.Edit, redactor *redact.Redactor) bool {
 	return !isDotenv(edit.Path) && redactor.Text(rest) == rest
 }
 
-// gainsSecret reports whether the edit brings in a line with a secret. What comes with
-// that may have been copied from a private file, so only the file's first version is stored.
-func gainsSecret(edit change.Edit, redactor *redact.Redactor) bool {
-	if !isText(edit.After) {
-		return false
+// gainsSecret reports whether after has a line with a secret that before lacks.
+func gainsSecret(before, after *change.Version, redactor *redact.Redactor) bool {
+	had := map[string]bool{}
+	for _, line := range linesOf(before) {
+		had[strings.TrimSpace(line)] = true
 	}
-	before := map[string]bool{}
-	for _, line := range linesOf(edit.Before) {
-		before[strings.TrimSpace(line)] = true
-	}
-	redacted := linesOf(mapText(edit.After, redactor.Lines))
-	for i, line := range linesOf(edit.After) {
-		if line != redacted[i] && !before[strings.TrimSpace(line)] {
+	redacted := linesOf(mapText(after, redactor.Lines))
+	for i, line := range linesOf(after) {
+		if line != redacted[i] && !had[strings.TrimSpace(line)] {
 			return true
 		}
 	}
@@ -45,7 +75,7 @@ func gainsSecret(edit change.Edit, redactor *redact.Redactor) bool {
 }
 
 func isDotenv(file string) bool {
-	name := path.Base(file)
+	name := strings.ToLower(path.Base(file))
 	return name == ".env" || strings.HasPrefix(name, ".env.")
 }
 

@@ -34,7 +34,8 @@ func TestARedactedFileIsSetBackWithTodaysSecrets(t *testing.T) {
 		}
 		edits := []change.Edit{{Path: "app.conf", Before: version(), After: version()}}
 
-		effects := newEffectEncoder(places, knowing, edits).encode(edits)
+		committed := func(string) *change.Version { return edits[0].Before }
+		effects := newEffectEncoder(places, knowing, committed, edits).encode(edits)
 		if line, err := json.Marshal(effects); err != nil || knowing.Text(string(line)) != string(line) || strings.Contains(string(line), keyBody) {
 			t.Fatalf("a secret is stored (%v): %s", err, line)
 		}

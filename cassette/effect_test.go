@@ -39,7 +39,7 @@ func TestEffectsComeBackByteForByte(t *testing.T) {
 				edits = append(edits, change.Edit{Path: "file", Before: versions[i], After: after})
 			}
 		}
-		encoder, decoder := newEffectEncoder(places, redact.New(nil), edits), effectDecoder{net: netEdits{}}
+		encoder, decoder := newEffectEncoder(places, redact.New(nil), nil, edits), effectDecoder{net: netEdits{}}
 		for edit := range slices.Chunk(edits, 1) {
 			line, err := json.Marshal(encoder.encode(edit), core.LenientJSON())
 			var effects []fileEffect
@@ -63,7 +63,7 @@ func TestAFileIsStoredOnceAndThenAsDiffs(t *testing.T) {
 		return &change.Version{Mode: 0o644, Data: []byte("first\n1\n2\n3\n4\n" + last)}
 	}
 	edits := []change.Edit{{Path: "f", Before: version("a"), After: version("b")}, {Path: "f", Before: version("b"), After: version("c")}}
-	stored, err := json.Marshal(newEffectEncoder(placesAt("/w/x"), redact.New(nil), edits).encode(edits))
+	stored, err := json.Marshal(newEffectEncoder(placesAt("/w/x"), redact.New(nil), nil, edits).encode(edits))
 	if got := strings.Count(string(stored), "first"); err != nil || got != 1 {
 		t.Errorf("the first line is stored %d times (%v): %s", got, err, stored)
 	}

@@ -101,7 +101,10 @@ func eachLine(path string, visit func(Line) error) error {
 		return err
 	}
 	defer file.Close()
+	return eachLineOf(path, file, visit)
+}
 
+func eachLineOf(path string, file io.Reader, visit func(Line) error) error {
 	var start, next int64
 	lines := bufio.NewScanner(file)
 	lines.Buffer(make([]byte, 16<<10), maxLineBytes)

@@ -31,17 +31,23 @@ func Record(path string, header Header, next agent.Runner) agent.Runner {
 	}
 }
 
-// RecordInto returns a runner that hands deliver each run as lines of the
-// cassette at path, or else the failure that cut it short.
+// RecordInto returns a runner that hands deliver each run as lines of the cassette
+// at path. With a failure, the lines are those of a run that it cut short, or none.
 func RecordInto(path string, deliver func(lines []byte, failure error) error, next agent.Runner) agent.Runner {
 	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
 		recorded, result, err := record(ctx, task, next)
+		var cutShort error
 		if !endedByItself(err) {
-			return result, task.AlsoFailed(err, deliver(nil, err))
+			cutShort = err
+		}
+		if cutShort != nil && !recorded.hasReply() {
+			return result, task.AlsoFailed(err, deliver(nil, cutShort))
 		}
 		var lines bytes.Buffer
-		failure := recorded.write(&Writer{out: &lines, redactor: recorded.redactor}, path)
-		return result, task.AlsoFailed(err, errors.Join(failure, deliver(lines.Bytes(), failure)))
+		if failure := recorded.write(&Writer{out: &lines, redactor: recorded.redactor}, path); failure != nil {
+			return result, task.AlsoFailed(err, errors.Join(failure, deliver(nil, failure)))
+		}
+		return result, task.AlsoFailed(err, deliver(lines.Bytes(), cutShort))
 	}
 }
 
@@ -118,10 +124,12 @@ func record(ctx context.Context, task agent.Task, next agent.Runner) (*recorder,
 	return r, result, err
 }
 
+func (r *recorder) hasReply() bool { return len(r.lanes[""]) > 0 }
+
 // savePartial keeps the replies that were paid for, and says what became of the recording.
 func (r *recorder) savePartial(path string, header Header) string {
 	notWritten := filepath.Base(path) + " was not written, because the run was cut short"
-	if len(r.lanes[""]) == 0 {
+	if !r.hasReply() {
 		return notWritten
 	}
 	partial, err := SavePartial(path, header, r.redactor, r.entries(path))

@@ -24,7 +24,7 @@ func (r *recorder) write(w *Writer, path string) error {
 	for output := range r.outputs {
 		edits = append(edits, output.Effect...)
 	}
-	effects := newEffectEncoder(places, w.redactor, edits)
+	effects := newEffectEncoder(places, w.redactor, committedIn(r.task), edits)
 
 	errs := []error{w.Write(r.runEntry(places, path)), r.writeChecks(w, "", 0, places, effects)}
 	steps, results := map[string]int{}, map[string]int{} // written of each lane, and of its current step

@@ -29,7 +29,7 @@ func (t *suiteCase) play(ctx context.Context) error {
 		if copied, err = newWorkCopy(ctx, task, t.cassette, t.Playback.Live); err != nil {
 			return err
 		}
-		defer copied.remove() //nolint:errcheck // a leftover in the temporary folder is no failure of the cassette
+		defer copied.remove()
 		task, t.outcome.DriftedFiles = copied.task, copied.drifted
 	}
 	t.outcome.TokensSaved = new(int64(0))

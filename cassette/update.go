@@ -1,11 +1,9 @@
 package cassette
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -89,13 +87,13 @@ func (t *suiteCase) recordAgain(ctx context.Context, header Header) error {
 	if err != nil {
 		return err
 	}
-	defer copied.remove() //nolint:errcheck // a leftover in the temporary folder is no failure of the cassette
+	defer copied.remove()
 	task = run.limiting(run.asked(copied.task))
 	task.Outputs = t.cassette.outputs(task.Root) // the suite's own are no part of the recording
 
 	recorded, result, err := record(ctx, task, t.Run)
 	t.outcome.LiveCalls += result.Steps + result.ToolCalls
-	if !endedByItself(err) && len(recorded.lanes) > 0 {
+	if !endedByItself(err) && recorded.hasReply() {
 		t.outcome.note(recorded.savePartial(t.cassette.Path, header))
 	}
 	if err != nil && !run.endsWith(err) {
@@ -132,36 +130,22 @@ func (r *Run) endsWith(err error) bool {
 
 // replace overwrites the cassette only with one that has been read back and found fit.
 func (t *suiteCase) replace(header Header, redactor *redact.Redactor, entries func(*Writer) error) error {
-	scratch, err := os.MkdirTemp("", "dshkit-update-")
-	if err != nil {
+	var draft bytes.Buffer
+	if err := entries(&Writer{out: &draft, redactor: redactor}); err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	draft := filepath.Join(scratch, filepath.Base(t.cassette.Path))
-	if err := Save(draft, header, redactor, entries); err != nil {
+	next := runReader{header: &header}
+	if err := eachLineOf("the new cassette", bytes.NewReader(draft.Bytes()), next.read); err != nil {
 		return err
 	}
-	next, err := Load(draft)
-	if err != nil {
-		return err
-	}
-	if t.cassette.Runs[0].changesFiles() && !next.Runs[0].changesFiles() {
+	if t.cassette.Runs[0].changesFiles() && !next.whole[0].changesFiles() {
 		return core.Errorf(core.Rejected, "not updated: the new run changed no file, and the recorded one did").
 			WithHint("if that is right, record it with `dshkit run TASK --record FILE`")
 	}
-	file, err := os.Open(draft)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	err = core.WriteOutput(t.cassette.Path, func(out io.Writer) error {
-		_, err := io.Copy(out, file)
+	return Save(t.cassette.Path, header, redactor, func(w *Writer) error {
+		_, err := draft.WriteTo(w.out)
 		return err
 	})
-	if err == nil {
-		removePartial(t.cassette.Path)
-	}
-	return err
 }
 
 func (r *Run) changesFiles() bool {

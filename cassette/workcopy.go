@@ -2,6 +2,7 @@ package cassette
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -22,23 +23,11 @@ type workCopy struct {
 	task    agent.Task      // works in the copy
 	drifted []string        // touched files that are now neither as the run found them nor as it left them
 	leftOut map[string]bool // names of the cassettes, output files and caches that were not copied
-	scratch string
 }
 
+// newWorkCopy makes the copy in dshkit's home, where a later command finds it if this one is killed.
 func newWorkCopy(ctx context.Context, task agent.Task, cassette *Cassette, live Live) (_ *workCopy, err error) {
 	c := &workCopy{leftOut: map[string]bool{}}
-	if c.scratch, err = os.MkdirTemp("", "dshkit-replay-"); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, c.remove())
-		}
-	}()
-	if c.scratch, err = filepath.EvalSymlinks(c.scratch); err != nil {
-		return nil, err
-	}
-
 	outputs := slices.Clone(task.Outputs)
 	for _, output := range cassette.outputs(task.Root) {
 		outputs = append(outputs, output)
@@ -54,16 +43,20 @@ func newWorkCopy(ctx context.Context, task agent.Task, cassette *Cassette, live 
 		c.leftOut[filepath.Base(path)] = true
 		return true
 	}
-	if task, err = task.InCopy(ctx, change.NewStore(c.scratch), skip); err != nil {
+	if task, err = task.InCopy(ctx, change.NewStore(task.Grant.Home), skip); err != nil {
 		return nil, err
 	}
-	task.Temp = filepath.Join(c.scratch, "tmp")
+	task.Temp += "-" + rand.Text()[:8] // several cassettes are tested at once
 	if slices.ContainsFunc(cassette.Runs, func(run *Run) bool { return run.start.Worktree }) {
 		task.Worktree = &agent.Worktree{Path: task.Copy.Root} // the copy's git directory is its own too
 	}
 	task.Changes = task.Copy.Scratch().Track(task.Dir, change.TrackOptions{Vars: task.Grant.Vars})
 	c.task = task
-	return c, c.setBack(ctx, cassette, live)
+	if err := c.setBack(ctx, cassette, live); err != nil {
+		c.remove()
+		return nil, err
+	}
+	return c, nil
 }
 
 // setBack takes the copy to where the first run began.
@@ -207,10 +200,8 @@ func (c *workCopy) warnOfMarker(path string, start *change.Version) {
 	}
 }
 
-func (c *workCopy) remove() error {
-	if c.task.Changes != nil {
-		_ = c.task.Changes.Close() // its store goes with the folder
-		_ = c.task.Copy.Remove()
-	}
-	return change.RemoveCopy(c.scratch)
+// remove cannot fail a cassette: what stays is swept later.
+func (c *workCopy) remove() {
+	_ = c.task.Changes.Close() // its store goes with the folder
+	_ = c.task.Copy.Remove()
 }

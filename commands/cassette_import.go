@@ -1,14 +1,11 @@
 package commands
 
 import (
-	"cmp"
-
 	"github.com/urfave/cli/v2"
 
 	"dshkit/cassette"
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/core/tree"
 )
 
 func cassetteImportCommand() *command {
@@ -48,8 +45,8 @@ func importSession(in *invocation) (report, error) {
 	case in.flags.IsSet("turn") && turn < 1:
 		return nil, in.command.usageError("--turn counts from 1")
 	}
-	path := tree.Resolve(in.path(output))
-	if err := cmp.Or(core.CheckOutput(path), cassette.CheckReplaceable(path)); err != nil {
+	path, _, err := cassetteToWrite(in, output)
+	if err != nil {
 		return nil, err
 	}
 	settings, err := in.settings()

@@ -103,8 +103,10 @@ func newFront(in *invocation) (front mcp.Front, replaying bool, err error) {
 		return front, joint.Replaying, nil
 	case file == "":
 		return front, false, in.command.usageError("give --record or --replay, or run the client inside `dshkit cassette record` or `replay`")
+	case in.flags.IsSet("record"):
+		front.Program.Path, _, err = cassetteToWrite(in, file)
 	}
-	return front, in.flags.IsSet("replay"), nil
+	return front, in.flags.IsSet("replay"), err
 }
 
 func realServer(in *invocation) (mcp.Server, error) {

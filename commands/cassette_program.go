@@ -1,8 +1,8 @@
 package commands
 
 import (
+	"cmp"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -82,7 +82,7 @@ func recordProgram(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if program.Header, err = newHeader(in, program.Path); err != nil {
+	if program.Path, program.Header, err = cassetteToWrite(in, in.operands[0]); err != nil {
 		return nil, err
 	}
 	if slices.Contains(program.Task.Outputs, program.Path) {
@@ -102,9 +102,7 @@ func recordProgram(in *invocation) (report, error) {
 		in.stderr.printf("%s %s, %s\n", paint("recorded:", color.Bold), recorded.Path, counted(recorded.Exchanges, "exchange"))
 	}
 	if recorded.Partial != nil {
-		if name, err := filepath.Rel(tree.Resolve(in.dir), *recorded.Partial); err == nil && filepath.IsLocal(name) {
-			recorded.Partial = &name
-		}
+		recorded.Partial = new(pathWithin(tree.Resolve(in.dir), *recorded.Partial))
 		in.warn("the unfinished recording, %s, is in %s", counted(recorded.Exchanges, "exchange"), *recorded.Partial)
 	} else if recorded.PartialFailure != nil {
 		in.warn("%v", recorded.PartialFailure)
@@ -115,16 +113,13 @@ func recordProgram(in *invocation) (report, error) {
 	return recordReport(recorded), err
 }
 
-// newHeader checks, before any money is spent, that a cassette can be written at path.
-func newHeader(in *invocation, path string) (cassette.Header, error) {
-	header := cassette.Header{Ignore: in.flags.StringSlice("ignore")}
-	if err := cassette.CheckIgnore(header.Ignore); err != nil {
-		return header, err
+// cassetteToWrite checks, before any money is spent, that a cassette can be written where the user said.
+func cassetteToWrite(in *invocation, given string) (path string, header cassette.Header, err error) {
+	header.Ignore = in.flags.StringSlice("ignore")
+	if path, err = in.outputPath(given); err == nil {
+		err = cmp.Or(cassette.CheckIgnore(header.Ignore), cassette.CheckReplaceable(path))
 	}
-	if err := core.CheckOutput(path); err != nil {
-		return header, err
-	}
-	return header, cassette.CheckReplaceable(path)
+	return path, header, err
 }
 
 // programReport has the shape of a suite's, so that one filter reads both.

@@ -4,15 +4,13 @@ import (
 	"dshkit/cassette"
 	"dshkit/cassette/proxy"
 	"dshkit/core/agent"
-	"dshkit/core/tree"
 )
 
 // useCassette wraps the runner for the cassette that the flags name, or else for the one that this process runs inside.
 func (p *runPlan) useCassette(in *invocation) error {
 	switch {
 	case in.flags.IsSet("record"):
-		path := tree.Resolve(in.path(in.flags.String("record")))
-		header, err := newHeader(in, path)
+		path, header, err := cassetteToWrite(in, in.flags.String("record"))
 		p.runner = cassette.Record(path, header, p.runner)
 		return err
 	case in.flags.IsSet("replay"):

@@ -10,8 +10,8 @@ import (
 
 	"dshkit/cassette"
 	"dshkit/core"
+	"dshkit/core/change"
 	"dshkit/core/llm"
-	"dshkit/core/tree"
 	"dshkit/git/proposal"
 	"dshkit/headless"
 )
@@ -62,6 +62,9 @@ func newSuite(in *invocation) (*cassette.Suite, error) {
 	}
 	if err := world.grantTools(in, needed); err != nil {
 		return nil, err
+	}
+	if len(needed.Tools) > 0 { // they work in copies, of which a killed suite may have left some
+		change.NewStore(settings.Home).With(in.env.Vars).SweepCopies(in.ctx)
 	}
 	suite.Task = world.task
 	if in.flags.IsSet("C") {
@@ -121,7 +124,10 @@ func claimJUnit(in *invocation, suite *cassette.Suite, cassettes []string) error
 	if !in.flags.IsSet("junit") {
 		return nil
 	}
-	path := tree.Resolve(in.path(given))
+	path, err := in.outputPath(given)
+	if err != nil {
+		return err
+	}
 	if strings.HasSuffix(path, ".jsonl") || slices.Contains(cassettes, path) {
 		return in.command.usageError("--junit takes the file to write, and %s is named like a cassette", given)
 	}
@@ -129,5 +135,5 @@ func claimJUnit(in *invocation, suite *cassette.Suite, cassettes []string) error
 		return in.command.usageError("--junit names the file that stdout or stderr goes to")
 	}
 	suite.Task.Outputs = append(suite.Task.Outputs, path)
-	return core.CheckOutput(in.path(given))
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"dshkit/cassette"
 	"dshkit/core"
+	"dshkit/core/billing"
 )
 
 type suiteReport struct {
@@ -69,7 +70,7 @@ func (r *suiteReport) writeText(out *stream) {
 		out.printf("; %s saved", counted(saved, "token"))
 	}
 	if r.Cost != nil && !r.Cost.Amount.IsZero() {
-		out.printf("; %s spent", r.Cost)
+		out.printf("; %s %s spent", billing.Rounded(r.Cost.Amount), r.Cost.Currency)
 	}
 	out.printf("\n")
 }

@@ -49,12 +49,6 @@ type origin struct {
 func digest(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
 func openJournal(f Front, redactor *redact.Redactor, session, server string) (*journal, error) {
-	if err := core.CheckOutput(f.Program.Path); err != nil {
-		return nil, err
-	}
-	if err := cassette.CheckReplaceable(f.Program.Path); err != nil {
-		return nil, err
-	}
 	path := filepath.Join(f.Program.Task.Grant.Home, "mcp", digest(f.Program.Path))
 	if err := os.MkdirAll(filepath.Dir(path), core.PrivateDir); err != nil {
 		return nil, err
@@ -155,12 +149,13 @@ func (j *journal) close() {
 func (j *journal) end(how ending) error {
 	return j.locked(func() error {
 		last := j.alone()
-		if how == serverLost {
-			return j.write(journalLine{}) // the time for a restart counts from now
-		}
 		past, err := j.read()
 		if err != nil {
 			return err
+		}
+		if how == serverLost {
+			j.savePartial(past)
+			return j.write(journalLine{}) // the time for a restart counts from now
 		}
 		own := past.session(j.session).stage
 		// A probe leaves the saving to the real session, whether that is to come, under way or over.
@@ -178,6 +173,7 @@ func (j *journal) save(past history, how ending) error {
 	old := stageOfFile(j.Program.Path)
 	switch {
 	case how == abandoned && old > handshaking:
+		j.savePartial(past)
 		return core.Errorf(core.Transport, "the client left before %s had answered, so %s is as it was", j.Name, j.Program.Path).
 			WithHint("let the client wait for its calls, or cancel them")
 	case past.stage() < old:
@@ -186,9 +182,25 @@ func (j *journal) save(past history, how ending) error {
 		}
 		return nil
 	}
+	return cassette.Save(j.Program.Path, j.header(), j.redactor, past.write)
+}
+
+// savePartial keeps the calls of a session that does not become the cassette.
+func (j *journal) savePartial(past history) {
+	if past.stage() < calling {
+		return
+	}
+	if partial, err := cassette.SavePartial(j.Program.Path, j.header(), j.redactor, past.write); err != nil {
+		j.Warn("%v", err)
+	} else {
+		j.Warn("the unfinished recording is in %s", partial)
+	}
+}
+
+func (j *journal) header() cassette.Header {
 	header := j.Program.Header
 	header.Command = []string{"dshkit", "cassette", "mcp", j.Name}
-	return cassette.Save(j.Program.Path, header, j.redactor, past.write)
+	return header
 }
 
 // stageOfFile says how much would be lost with the file. Whatever is not understood counts as work.

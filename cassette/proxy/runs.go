@@ -19,7 +19,7 @@ import (
 type (
 	recordedRun struct {
 		Lines    string
-		Accident *core.Error // in place of Lines
+		Accident *core.Error // that cut the run short
 	}
 	claim struct {
 		Run  int
@@ -58,9 +58,10 @@ func (t *runRecording) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // end sorts runs that overlapped by what they were asked, so that the file does not depend on which was quickest.
 func (t *runRecording) end(run recordedRun) {
-	if run.Accident == nil {
+	if run.Lines != "" {
 		t.runs = append(t.runs, run.Lines)
-	} else if t.accident == nil {
+	}
+	if run.Accident != nil && t.accident == nil {
 		t.accident = fmt.Errorf("the cassette was not written, because one of its runs failed: %w", run.Accident)
 	}
 	if t.underWay--; t.underWay == 0 {

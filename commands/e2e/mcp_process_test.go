@@ -73,6 +73,7 @@ func TestMCPRestartGoesOnWithTheRecording(t *testing.T) {
 	r.contains(w.call("crash", "{}"), "exited with status 3")
 	w.exits(5)
 	r.equal("the cassette after the crash", r.read("notes.jsonl"), old)
+	r.contains(r.read("notes.partial.jsonl"), "before")
 	r.lacks(r.recordEchoes("after"), "stale")
 
 	w = r.replayNotes("--strict")
@@ -85,8 +86,12 @@ func TestMCPRestartGoesOnWithTheRecording(t *testing.T) {
 
 func TestMCPOldCassetteStaysUnlessTheNewOneIsWhole(t *testing.T) {
 	for name, end := range map[string]func(*wire){
-		"killed":      func(w *wire) { w.echo("new"); w.signal(syscall.SIGKILL, -1) },
-		"interrupted": func(w *wire) { w.echo("new"); w.signal(syscall.SIGINT, 130) },
+		"killed": func(w *wire) { w.echo("new"); w.signal(syscall.SIGKILL, -1) },
+		"interrupted": func(w *wire) {
+			w.echo("new")
+			w.signal(syscall.SIGINT, 130)
+			w.rig.contains(w.rig.read("notes.partial.jsonl"), `"new"`)
+		},
 		"never called": func(w *wire) {
 			w.ask("tools/list", "{}")
 			w.rig.contains(w.hangUp(0), "is as it was")
