@@ -42,9 +42,23 @@ func InWorktree(base string, next agent.Runner) agent.Runner {
 	}
 }
 
-// HasWorktree reports whether the task's session has worked in a worktree that is still there.
+// sessionMark lies beside the log of a session that works in a worktree, and outlasts that worktree.
+const sessionMark = "worktree"
+
+// HasWorktree reports whether the task's session has worked in a worktree, even one that is now removed.
 func HasWorktree(task agent.Task) bool {
-	return task.Session.ID != "" && exists(filepath.Join(worktreesIn(task.Grant.Home), worktreeID(task.Session.ID)), recordFile)
+	return isMarked(task.Session) || exists(filepath.Join(worktreesIn(task.Grant.Home), worktreeID(task.Session.ID)), recordFile)
+}
+
+func isMarked(session agent.Session) bool {
+	return session.ID != "" && exists(session.Folder, sessionMark)
+}
+
+func (c *checkout) mark(session agent.Session) error {
+	if session.ID == "" || isMarked(session) {
+		return nil
+	}
+	return core.WriteFile(filepath.Join(session.Folder, sessionMark), core.PrivateFile, []byte(c.Branch+"\n"))
 }
 
 func worktreeID(session string) string {
@@ -61,7 +75,7 @@ func claimCheckout(ctx context.Context, task agent.Task) (*checkout, error) {
 		return nil, err
 	}
 	c := newCheckout(main, task.Grant.Home, task.Grant.Vars, worktreeID(task.Session.ID))
-	if !HasWorktree(task) {
+	if !exists(c.folder, recordFile) {
 		if err := (Worktrees{Repo: main, Home: c.home, Vars: c.vars, Emit: task.Emit}).makeRoom(ctx); err != nil {
 			return nil, err
 		}
@@ -107,6 +121,12 @@ func (c *checkout) prepare(ctx context.Context, task agent.Task, base string) (f
 	}
 	if fresh && base == "" && c.mainHasEdits(ctx) {
 		task.Emit(agent.Warned{Message: "the worktree starts from HEAD, without your uncommitted changes"})
+	}
+	if fresh && isMarked(task.Session) {
+		task.Emit(agent.Warned{Message: "the session's worktree was removed, so it goes on in a new one, on " + c.Branch})
+	}
+	if err := c.mark(task.Session); err != nil {
+		return fresh, err
 	}
 	return fresh, c.separate(ctx)
 }

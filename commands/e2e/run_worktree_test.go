@@ -163,3 +163,13 @@ func TestIdleWorktreesGoUnlessTheyHoldWork(t *testing.T) {
 	r.equal("what is left", []bool{repo.Exists(recent), repo.Exists(uncommitted), repo.Exists(committed)}, []bool{true, true, false})
 	r.equal("its commit", repo.Git("show", branch+":new"), "1")
 }
+
+func TestASessionWhoseWorktreeIsGoneGetsANewOne(t *testing.T) {
+	r, repo := newRepoRig(t)
+	r.serve(llmtest.Sequence(done, step(write("new.txt", "new\n")), done))
+	r.equal("a worktree with no change is kept", r.run(0, "look around", "--worktree").Get("worktree").Exists(), false)
+	resumed := r.command("now do it", "--resume", "last", "--json").start().exits(0)
+	r.equal("the main checkout", repo.Git("status", "--porcelain"), "")
+	r.equal("the new worktree", repo.At(resumed.result().Get("worktree.path").Str).Read("new.txt"), "new\n")
+	r.contains(resumed.stdout.String()+resumed.stderr.String(), "worktree was removed")
+}
