@@ -57,9 +57,9 @@ func (f *File) blocksIn(text string) (blocks []Block) {
 }
 
 // plain makes text comparable whatever checking it out did to its line ends.
-func plain(text string) string {
-	return strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
-}
+func plain(text string) string { return strings.TrimSuffix(withLF(text), "\n") }
+
+func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
 
 // split parts the lines between two markers. The underline of a heading can look
 // like the marker in the middle, and then the sides tell which one is.

@@ -245,3 +245,20 @@ func TestKindsWithoutBlocks(t *testing.T) {
 		}
 	}
 }
+
+func TestTakingASideKeepsAFinalNewlineThatMergedCleanly(t *testing.T) {
+	r := newRepo(t)
+	r.merge("f", strings.TrimSpace(page("a", "b", "c")), strings.TrimSpace(page("ours", "b", "c")), page("theirs", "b", "c"))
+	r.resolve("f", conflict.Choice{Take: conflict.Ours}, "")
+	r.equal(r.Read("f"), page("ours", "b", "c"))
+}
+
+func TestAProgramStaysOneWhereFilesHaveNoMode(t *testing.T) {
+	r := newRepo(t)
+	r.diverge(func() { r.Script("f", "base") }, func() { r.Script("f", "ours") }, func() { r.Script("f", "theirs") })
+	r.Git("config", "core.fileMode", "false")
+	r.Try("merge", "other")
+	r.resolve("f", conflict.Choice{Take: conflict.Both}, "")
+	r.equal(r.Git("ls-files", "--stage", "f")[:6], "100755")
+	r.allStaged()
+}

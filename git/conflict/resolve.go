@@ -133,7 +133,7 @@ func (f *File) workingEquals(side *Side) bool {
 
 // dropsEdits reports whether the whole side lacks something that the working file has outside its blocks.
 func (f *File) dropsEdits(choice Choice) bool {
-	return len(f.Blocks) > 0 && plain(f.replace(textOf(f.working), f.Blocks, choice)) != plain(f.wholeSide(choice).text())
+	return len(f.Blocks) > 0 && withLF(f.replace(textOf(f.working), f.Blocks, choice)) != withLF(f.wholeSide(choice).text())
 }
 
 // outcome is the working file that a choice leads to.
@@ -203,6 +203,17 @@ func write(ctx context.Context, tracker *change.Tracker, origin change.Origin, e
 	return tracker.Finish(context.WithoutCancel(ctx), origin)
 }
 
+// mergesExecutable reports whether the sides' modes come to that of a program.
+func (f *File) mergesExecutable() bool {
+	if !f.Ours.isText() || !f.Theirs.isText() {
+		return false
+	}
+	if f.Base != nil && f.Base.Mode == f.Ours.Mode {
+		return f.Theirs.Mode == executableMode
+	}
+	return f.Ours.Mode == executableMode
+}
+
 // stage uses plumbing, which takes a path as it stands. The user's filters run, as for `git add`.
 func (f *File) stage(ctx context.Context, repo *gitexec.Repo, choice Choice) error {
 	args := []string{"--add", "--", f.Path}
@@ -211,6 +222,9 @@ func (f *File) stage(ctx context.Context, repo *gitexec.Repo, choice Choice) err
 		args = []string{"--add", "--cacheinfo", side.Mode + "," + side.ID + "," + f.Path}
 	} else if choice.Block == 0 && choice.Take != Given && choice.Take != AsItIs {
 		args = []string{"--force-remove", "--", f.Path}
+	} else if f.mergesExecutable() {
+		// With core.fileMode off, git keeps the mode of the entry that the file replaces.
+		args = append([]string{"--add", "--cacheinfo", executableMode + "," + f.Ours.ID + "," + f.Path}, args...)
 	}
 	_, err := repo.Output(ctx, gitexec.Call{Args: append([]string{"update-index"}, args...)})
 	if err == nil && side != nil {
