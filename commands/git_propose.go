@@ -53,6 +53,7 @@ type proposalReport struct {
 	Run    *runReport        `json:"run,omitzero"` // the model's part
 
 	fromSubfolder bool
+	executing     bool // so the text need not say how to
 }
 
 func propose(in *invocation) (report, error) {
@@ -77,14 +78,19 @@ func propose(in *invocation) (report, error) {
 		return found, nil
 	}
 	limit := executionTime
+	found.executing = true
 	if settings, _ := in.settings(); in.flags.IsSet("timeout") { // proposalManager has loaded them
 		limit = settings.Timeout
 	}
-	if _, found.DryRun, err = manager.Rehearse(in.ctx, found.ID, limit); err == nil {
+	id := found.ID
+	if _, found.DryRun, err = manager.Rehearse(in.ctx, id, limit); err == nil {
 		if !in.quiet {
 			found.writeText(in.stderr)
 		}
-		err = found.execute(in, manager, found.ID, limit, !in.quiet)
+		err = found.execute(in, manager, id, limit, !in.quiet)
+	}
+	if core.HasCode(err, core.NeedsConfirmation) {
+		err = core.AsError(err).WithHint("to run it: dshkit git execute %s --confirm", id)
 	}
 	return found.unlessRefused(err), err
 }
@@ -187,7 +193,11 @@ func (r *proposalReport) writeScript(out *stream, p *proposal.Proposal) {
 	if len(p.Unsaved) > 0 {
 		writeComment(out, "too large for undo to save: "+strings.Join(p.Unsaved, ", "), color.FgRed)
 	}
-	if next := "dshkit git execute " + p.ID; p.ID != "" {
+	switch next := "dshkit git execute " + p.ID; {
+	case p.ID == "":
+	case r.executing && p == r.Proposal:
+		writeComment(out, p.ID+", "+p.Risk.String()+" risk", color.Faint)
+	default:
 		if p.Risk == policy.High {
 			next += " --confirm"
 		}
