@@ -50,7 +50,7 @@ func ReadStaged(ctx context.Context, repo *gitexec.Repo, redact func(string) str
 	if err != nil {
 		return nil, err
 	}
-	subjects, err := repo.Read(ctx, "log", "--ignore-missing", "--no-merges", "--encoding=UTF-8", "--format=%s", "-n", recentSubjects, "HEAD", "--")
+	subjects, err := repo.Read(ctx, "log", "--ignore-missing", "--no-merges", "--encoding=UTF-8", "--format=%s", "--max-count="+recentSubjects, "HEAD", "--")
 	if err != nil {
 		return nil, err
 	}

@@ -94,6 +94,13 @@ func (r *Repo) WithGitDir(dir string) *Repo {
 	return &other
 }
 
+// WithSettings is the same repository, with settings that win over those of its files.
+func (r *Repo) WithSettings(settings ...Setting) *Repo {
+	other := *r
+	other.vars = r.vars.With(asVariables(r.vars, settings)...)
+	return &other
+}
+
 // NeedCheckout is an error if the repository has no working files.
 func (r *Repo) NeedCheckout() error {
 	if r.Bare {

@@ -16,14 +16,14 @@ import (
 func (r *Repo) disarm(ctx context.Context, call Call) (Call, error) {
 	name, next := subcommand(call.Args)
 	settings, options := alwaysOff(), inertOptions(name)
-	if !readsOnlyObjects(name, call.Args[next:]) {
-		// Git looks inside a submodule with that one's configuration. Listing them
-		// costs a pass over the index, so where none is declared git stays out instead.
-		_, err := os.Lstat(filepath.Join(r.Root, ".gitmodules"))
-		declared := err == nil
-		if !declared && slices.Contains([]string{"status", "diff", "diff-files", "diff-index"}, name) {
-			options = append(options, "--ignore-submodules=dirty")
-		}
+	// Git looks inside a submodule with that one's configuration. Listing them
+	// costs a pass over the index, so where none is declared git stays out instead.
+	_, err := os.Lstat(filepath.Join(r.Root, ".gitmodules"))
+	declared := err == nil
+	if !declared && slices.Contains([]string{"status", "diff", "diff-files", "diff-index"}, name) {
+		options = append(options, "--ignore-submodules=dirty")
+	}
+	if !needsNoNamedProgram(name, call.Args[next:]) {
 		site := Call{Args: call.Args[:max(next-1, 0)], Dir: call.Dir, Env: call.Env}
 		named, err := r.namedPrograms(ctx, site, declared && !staysOutOfSubmodules(name))
 		if err != nil {
@@ -68,14 +68,6 @@ func inertOptions(subcommand string) []string {
 		return []string{"--upload-pack=git-upload-pack"} // of this Setting the first value wins, not the last
 	}
 	return nil
-}
-
-// readsOnlyObjects is true of subcommands that no filter, driver or hook takes part in.
-func readsOnlyObjects(subcommand string, args []string) bool {
-	if subcommand == "cat-file" { // unless it is asked for a filter
-		return len(args) == 1 && strings.HasPrefix(args[0], "--batch")
-	}
-	return slices.Contains([]string{"check-attr", "config", "for-each-ref", "ls-tree", "merge-base", "rev-list", "rev-parse", "show-ref"}, subcommand)
 }
 
 func staysOutOfSubmodules(subcommand string) bool {

@@ -166,7 +166,10 @@ func (s *survey) config(steps []policy.Verdict) probe {
 		if err != nil {
 			return err
 		}
-		branch, err := s.repo.Run(ctx, gitexec.Call{Args: []string{"symbolic-ref", "--quiet", "--short", "HEAD"}})
+		var branch gitexec.Output
+		if slices.ContainsFunc(steps, followsUpstream) {
+			branch, err = s.repo.Run(ctx, gitexec.Call{Args: []string{"symbolic-ref", "--quiet", "--short", "HEAD"}})
+		}
 		for _, setting := range settings {
 			if slices.ContainsFunc(steps, func(step policy.Verdict) bool {
 				return bearsOn(setting.Key, step, strings.TrimSpace(string(branch.Stdout)))
@@ -187,10 +190,13 @@ func bearsOn(key string, step policy.Verdict, branch string) bool {
 		return step.Remote || step.Subcommand == "remote"
 	case "branch":
 		last := strings.LastIndexByte(rest, '.')
-		return last < 0 || slices.Contains(step.Args, rest[:last]) ||
-			rest[:last] == branch && (step.Remote || step.Subcommand == "merge" || step.Subcommand == "rebase")
+		return last < 0 || slices.Contains(step.Args, rest[:last]) || rest[:last] == branch && followsUpstream(step)
 	}
 	return true
+}
+
+func followsUpstream(step policy.Verdict) bool {
+	return step.Remote || step.Subcommand == "merge" || step.Subcommand == "rebase"
 }
 
 func (s *survey) hookFiles(ctx context.Context, to io.Writer) error {

@@ -42,11 +42,11 @@ func overwrittenBy(ctx context.Context, repo *gitexec.Repo, step policy.Verdict)
 	}
 	if step.Subcommand == "stash" && !stashesAway(step) { // the tree of its untracked files lacks all others
 		for i := range comparisons {
-			comparisons[i] = append([]string{"--diff-filter=a"}, comparisons[i]...)
+			comparisons[i] = append(comparisons[i], "--diff-filter=a")
 		}
 	}
 	for _, with := range comparisons {
-		found, err := git.list(ctx, slices.Concat([]string{"diff-index", "-z", "--name-only", "--ignore-submodules"}, with, []string{"--"}, pathspecs(step))...)
+		found, err := git.list(ctx, slices.Concat([]string{"diff-index"}, with, []string{"-z", "--name-only", "--ignore-submodules", "--"}, pathspecs(step))...)
 		if err != nil && !core.HasCode(err, core.GitFailed) { // a bad pathspec is for the step to report
 			return nil, err
 		}
