@@ -13,33 +13,13 @@ import (
 	"dshkit/git/policy"
 )
 
-// expectedPaths lists what steps can read and the index does not vouch for: files that differ
-// from it, and those that the steps name. What they write shows in a rehearsal by itself.
-func expectedPaths(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) ([]string, error) {
-	// A sparse checkout sets skip-worktree as it sees fit.
-	sparse, _ := on(repo).run(ctx, "config", "--type=bool", "core.sparseCheckout")
-	if sparse == "true\n" || slices.ContainsFunc(steps, func(step policy.Verdict) bool { return step.Has("pathspec-from-file") }) {
-		return []string{wholeCheckout}, nil
-	}
-	paths, err := unsettledPaths(ctx, repo, slices.ContainsFunc(steps, seesUntracked))
-	for _, step := range steps {
-		if err != nil {
-			break
-		}
-		var matched []string
-		matched, err = matchedPaths(ctx, repo, step, sortedSet(paths))
-		paths = slices.Concat(paths, matched, namedFiles(repo, step))
-	}
-	return paths, err
+// A baseline is the original as a rehearsal finds it.
+type baseline struct {
+	index     entries
+	unsettled []string // sorted: the files that have changes, or that git has been told not to look at
 }
 
-// seesUntracked reports whether a step goes by the ignore rules to find files.
-func seesUntracked(step policy.Verdict) bool {
-	return step.Subcommand == "add" && !step.Has("update") || step.Subcommand == "clean" || stashesAway(step) && step.Has("include-untracked", "all")
-}
-
-// unsettledPaths lists the files that have changes, or that git has been told not to look at.
-func unsettledPaths(ctx context.Context, repo *gitexec.Repo, untrackedToo bool) (paths []string, err error) {
+func readBaseline(ctx context.Context, repo *gitexec.Repo, untrackedToo bool) (b baseline, err error) {
 	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"}
 	if untrackedToo {
 		args = append(args, "--untracked-files=all")
@@ -49,18 +29,49 @@ func unsettledPaths(ctx context.Context, repo *gitexec.Repo, untrackedToo bool) 
 	}
 	changed, err := on(repo).list(ctx, args...)
 	if err != nil {
-		return nil, err
+		return b, err
 	}
 	for _, entry := range changed {
-		paths = append(paths, entry[len("XY "):])
+		b.unsettled = append(b.unsettled, entry[len("XY "):])
 	}
-	tracked, err := on(repo).list(ctx, "ls-files", "-z", "-v")
-	for _, entry := range tracked {
-		if !strings.HasPrefix(entry, "H ") {
-			paths = append(paths, entry[len("H "):])
+	b.index, err = readEntries(ctx, repo, indexOf(repo))
+	for name, entry := range b.index {
+		if !strings.HasSuffix(entry, " 0 0\n") { // stage 0, and no flag
+			b.unsettled = append(b.unsettled, name)
 		}
 	}
-	return paths, err
+	b.unsettled = sortedSet(b.unsettled)
+	return b, err
+}
+
+// isCommitted reports whether the file is as HEAD has it.
+func (b baseline) isCommitted(name string) bool {
+	_, unsettled := slices.BinarySearch(b.unsettled, name)
+	return b.index[name] != "" && !unsettled
+}
+
+// expectedPaths lists what steps can read and the index does not vouch for: files that differ
+// from it, and those that the steps name. What they write shows in a rehearsal by itself.
+func (b baseline) expectedPaths(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) ([]string, error) {
+	// A sparse checkout sets skip-worktree as it sees fit.
+	sparse, _ := on(repo).run(ctx, "config", "--type=bool", "core.sparseCheckout")
+	if sparse == "true\n" || slices.ContainsFunc(steps, func(step policy.Verdict) bool { return step.Has("pathspec-from-file") }) {
+		return []string{wholeCheckout}, nil
+	}
+	paths := b.unsettled
+	for _, step := range steps {
+		matched, err := matchedPaths(ctx, repo, step, sortedSet(paths))
+		if err != nil {
+			return nil, err
+		}
+		paths = slices.Concat(paths, matched, namedFiles(repo, step))
+	}
+	return paths, nil
+}
+
+// seesUntracked reports whether a step goes by the ignore rules to find files.
+func seesUntracked(step policy.Verdict) bool {
+	return step.Subcommand == "add" && !step.Has("update") || step.Subcommand == "clean" || stashesAway(step) && step.Has("include-untracked", "all")
 }
 
 // matchedPaths lists the files that a step's pathspecs need. Most steps do nothing to a file

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -27,29 +28,23 @@ type partialCopy struct {
 
 	wanted  map[string]bool // each with all that is below it
 	parents map[string]bool // the folders that lead to those
-	index   entries         // before the first step
-	hidden  []string
-	reached []string // what the steps wrote, or would have seen, that is in the original and not here
+	start   entries         // the index before the first step
+	index   entries         // and after the latest
+	reached []string        // what the steps wrote, or would have seen, that is in the original and not here
 }
 
-func newPartialCopy(ctx context.Context, original *gitexec.Repo, scratch string, wanted []string) (*partialCopy, error) {
-	c := &partialCopy{original: original, wanted: map[string]bool{}, parents: map[string]bool{wholeCheckout: true}}
+func newPartialCopy(ctx context.Context, original *gitexec.Repo, scratch string, index entries, wanted []string) (*partialCopy, error) {
+	c := &partialCopy{original: original, start: maps.Clone(index), wanted: map[string]bool{}, parents: map[string]bool{wholeCheckout: true}}
 	for _, name := range wanted {
 		c.wanted[path.Clean(name)] = true
 		for dir := path.Dir(path.Clean(name)); !c.parents[dir]; dir = path.Dir(dir) {
 			c.parents[dir] = true
 		}
 	}
-	var err error
-	if c.index, err = readEntries(ctx, original, indexOf(original)); err != nil {
-		return nil, err
-	}
 	if err := c.copyFiles(ctx, scratch); err != nil {
 		return nil, err
 	}
-	if err := c.configure(ctx); err != nil {
-		return nil, err
-	}
+	c.configure(ctx)
 	return c, c.hideTheRest(ctx)
 }
 
@@ -87,39 +82,27 @@ func (c *partialCopy) copyFiles(ctx context.Context, scratch string) error {
 }
 
 // configure gives the copy the identity that conditional settings give the original.
-func (c *partialCopy) configure(ctx context.Context) error {
-	identity, _ := on(c.original).list(ctx, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`) // it fails if there is none
+func (c *partialCopy) configure(ctx context.Context) {
 	// A copy keeps the sizes and times of files, and nothing else that the index knows them by.
-	for _, setting := range append(identity, "core.checkStat\nminimal", "core.trustCtime\nfalse") {
+	settings := []gitexec.Setting{{Key: "core.checkStat", Value: "minimal"}, {Key: "core.trustCtime", Value: "false"}}
+	identity, _ := on(c.original).list(ctx, "config", "--null", "--get-regexp", `^(user|author|committer)\.(name|email)$`) // it fails if there is none
+	for _, setting := range identity {
 		key, value, _ := strings.Cut(setting, "\n")
-		if _, err := on(c.repo).run(ctx, "config", "--local", "--replace-all", key, value); err != nil {
-			return err
-		}
+		settings = append(settings, gitexec.Setting{Key: key, Value: value})
 	}
-	// A submodule's copy has two values of this key, and git fails on those when it moves or removes one.
-	for name, entry := range c.index {
-		if !strings.HasPrefix(entry, gitlink) {
-			continue
-		}
-		config := filepath.Join(c.repo.Root, name, ".git", "config")
-		if _, err := os.Stat(config); err == nil {
-			if _, err := on(c.repo).run(ctx, "config", "--file", config, "--replace-all", "core.worktree", ".."); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	c.repo = c.repo.WithSettings(settings...)
 }
 
 // hideTheRest counts on expectedPaths to have asked for every entry that has a flag or a conflict.
 func (c *partialCopy) hideTheRest(ctx context.Context) error {
-	for name, entry := range c.index {
+	var hidden []string
+	for name, entry := range c.start {
 		if !c.holds(name) {
-			c.hidden, c.index[name] = append(c.hidden, name), strings.TrimSuffix(entry, "0\n")+hiddenFlags+"\n"
+			hidden, c.start[name] = append(hidden, name), strings.TrimSuffix(entry, "0\n")+hiddenFlags+"\n"
 		}
 	}
-	slices.Sort(c.hidden)
-	_, err := on(c.repo).feed(ctx, terminated(c.hidden, "\x00"), "update-index", "-z", "--skip-worktree", "--stdin")
+	slices.Sort(hidden)
+	_, err := on(c.repo).feed(ctx, terminated(hidden, "\x00"), "update-index", "-z", "--skip-worktree", "--stdin")
 	return err
 }
 
@@ -133,12 +116,25 @@ func (c *partialCopy) run(ctx context.Context, step policy.Verdict) (gitexec.Out
 		c.reached = append(c.reached, wholeCheckout) // what was left out as ignored may no longer be
 	}
 	out, err := c.repo.Run(ctx, gitexec.Call{Args: step.Args, Inert: true, Ends: maxShownOutput})
-	for _, name := range append(c.files(), passing...) {
+	if err != nil {
+		return out, err
+	}
+	if c.index, err = readEntries(ctx, c.repo, indexOf(c.repo)); err != nil {
+		return out, err
+	}
+	// It looks after each step, since the next may act on a restaged file, and put its entry back.
+	restaged := differing(c.start, c.index)
+	for _, name := range restaged {
+		if c.start[name] != "" && !c.holds(name) {
+			c.reached = append(c.reached, name)
+		}
+	}
+	for _, name := range slices.Concat(c.files(), passing, restaged) {
 		if obstacle := c.lacking(name); obstacle != "" {
 			c.reached = append(c.reached, obstacle)
 		}
 	}
-	return out, err
+	return out, nil
 }
 
 // maxShownOutput bounds each end of what a step prints.
@@ -180,10 +176,4 @@ func (c *partialCopy) ignoreRulesChanged() bool {
 		is, _ := change.Read(c.repo.Root, name)
 		return (was == nil) != (is == nil) || was != nil && !bytes.Equal(was.Data, is.Data)
 	})
-}
-
-// missed lists the paths that the steps needed and the copy lacked, given the index that they left.
-func (c *partialCopy) missed(index entries) []string {
-	changed := slices.DeleteFunc(slices.Clone(c.hidden), func(name string) bool { return index[name] == c.index[name] })
-	return sortedSet(append(changed, c.reached...))
 }

@@ -54,13 +54,17 @@ func Rehearse(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict) (
 	if err != nil {
 		return r, err
 	}
-	wanted, err := expectedPaths(ctx, repo, local)
+	base, err := readBaseline(ctx, repo, slices.ContainsFunc(local, seesUntracked))
+	if err != nil {
+		return r, err
+	}
+	wanted, err := base.expectedPaths(ctx, repo, local)
 	if err != nil {
 		return r, err
 	}
 	for attempt := 1; ; attempt++ {
 		r = Rehearsal{}
-		missed, err := r.attempt(ctx, repo, steps, slices.Concat(wanted, risk.named), risk)
+		missed, err := r.attempt(ctx, repo, base, steps, slices.Concat(wanted, risk.named), risk)
 		if len(missed) == 0 || err != nil {
 			return r, err
 		}
@@ -81,13 +85,13 @@ func whyNotRehearsed(step policy.Verdict) string {
 }
 
 // attempt rehearses in a copy of the wanted paths. If the steps need others, it returns those, and r is of no use.
-func (r *Rehearsal) attempt(ctx context.Context, repo *gitexec.Repo, steps []policy.Verdict, wanted []string, risk exposure) (missed []string, err error) {
+func (r *Rehearsal) attempt(ctx context.Context, repo *gitexec.Repo, base baseline, steps []policy.Verdict, wanted []string, risk exposure) (missed []string, err error) {
 	scratch, err := os.MkdirTemp(repo.Vars().Get("TMPDIR"), "dshkit-rehearsal-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, change.RemoveCopy(scratch)) }()
-	c, err := newPartialCopy(ctx, repo, scratch, wanted)
+	c, err := newPartialCopy(ctx, repo, scratch, base.index, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -108,21 +112,14 @@ func (r *Rehearsal) attempt(ctx context.Context, repo *gitexec.Repo, steps []pol
 		first = false
 		return c.run(ctx, step)
 	})
-	if err != nil {
-		return nil, err
-	}
-	index, err := readEntries(ctx, c.repo, indexOf(c.repo))
-	if err != nil {
-		return nil, err
-	}
-	if missed = c.missed(index); len(missed) > 0 {
-		return missed, nil
+	if err != nil || len(c.reached) > 0 {
+		return sortedSet(c.reached), err
 	}
 	for i := range r.Steps {
 		r.Steps[i].Output = repo.Redact(r.Steps[i].Output)
 	}
-	r.Index, r.Conflicts = differing(c.index, index), index.unmerged()
-	return nil, r.review(ctx, repo, point)
+	r.Index, r.Conflicts = differing(c.start, c.index), c.index.unmerged()
+	return nil, r.review(ctx, repo, base, point)
 }
 
 func (r *Rehearsal) play(steps []policy.Verdict, run func(policy.Verdict) (gitexec.Output, error)) error {
@@ -147,7 +144,7 @@ func (r *Rehearsal) play(steps []policy.Verdict, run func(policy.Verdict) (gitex
 }
 
 // review compares the copy with the point that was saved in it.
-func (r *Rehearsal) review(ctx context.Context, original *gitexec.Repo, p *Point) (err error) {
+func (r *Rehearsal) review(ctx context.Context, original *gitexec.Repo, base baseline, p *Point) (err error) {
 	if r.Files, err = p.finishFiles(ctx); err != nil {
 		return err
 	}
@@ -158,13 +155,14 @@ func (r *Rehearsal) review(ctx context.Context, original *gitexec.Repo, p *Point
 	}
 	moved := differing(before.Refs, after.Refs)
 	r.Refs, r.Stashes, r.Unsaved = refMoves(moved, before, after), stashMoves(before.Stashes, after.Stashes), p.record.Unsaved
-	if len(r.Files) == 0 {
+	replaced := base.uncommittedAmong(r.Files)
+	if len(replaced) == 0 {
 		return nil
 	}
-	kept, err := keptObjects(ctx, p.repo, before, after)
+	kept, err := keptObjects(ctx, p.repo, before, after, base.submodulesAround(original.Root, replaced))
 	if err != nil {
 		return err
 	}
-	r.Lost, err = lostFiles(ctx, original, r.Files, kept)
+	r.Lost, err = lostFiles(ctx, original, replaced, kept)
 	return err
 }

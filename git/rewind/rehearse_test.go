@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -69,6 +70,19 @@ func TestRehearsalTellsLostFromChanged(t *testing.T) {
 		Files: []string{"modified a.txt", "deleted build/out", "modified dir/b.txt"}, Lost: []string{"build/out", "dir/b.txt"},
 	}, "reset --hard HEAD~1", "clean -fdx", "stash drop")
 	b.foresees(outline{Files: []string{"deleted build/out", "modified dir/b.txt"}}, "stash --all")
+}
+
+func TestRehearsalCallsNothingCommittedLost(t *testing.T) {
+	b := newBench(t)
+	b.Git("config", "filter.swap.clean", "tr a-z A-Z")
+	b.Commit("filtered", ".gitattributes", "*.big filter=swap\n", "a.big", "content\n")
+	must(t, os.Chtimes(b.Path("a.big"), time.Time{}, time.Unix(1, 0))) // or git would read it again, with no filter
+	withSubmodule(b)
+	b.Write("lib/a.txt", "mine")
+	b.Write("lib/run.log", "ignored")
+	if diff := cmp.Diff([]string{"lib/a.txt", "lib/run.log"}, b.rehearse("rm -f lib a.big").Lost); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestRehearsalStopsAtAConflictInALinkedWorktree(t *testing.T) {
@@ -198,26 +212,28 @@ func (b *bench) rehearsesTruly(lines ...string) {
 func TestRehearsalSeesFilesThatNoStepNames(t *testing.T) {
 	write := func(name string) func(*bench) { return func(b *bench) { b.Write(name, "mine") } }
 	for steps, prepare := range map[string]func(*bench){
-		"merge calm":                        write("calm"),
-		"switch side; switch main":          write("side.txt"),
-		"cherry-pick main..passing":         ignoredFileThatPassesThrough,
-		"switch passing; rebase calm":       ignoredFileThatPassesThrough,
-		"rm .gitignore; clean -fd":          write("build/out"),
-		"rm .gitignore; add -A":             write("build/out"),
-		"add -f build":                      write("build/deep/out"),
-		"add run.log":                       write("run.log"),
-		"add --chmod=+x dir":                write("new"),
-		"mv dir moved":                      write("dir/run.log"),
-		"mv a.txt dir":                      write("new"),
-		"commit --allow-empty -F notes.log": write("notes.log"),
-		"restore dir ':!a.txt'":             write("a.txt"),
-		"reset HEAD~1; clean -fd":           func(b *bench) { b.Commit("three", "far/c", "c") },
-		"reset --hard --recurse-submodules": func(b *bench) { withSubmodule(b); b.Write("lib/a.txt", "mine") },
-		"rm lib":                            withSubmodule,
-		"add lib":                           func(b *bench) { withSubmodule(b); b.At("lib").Commit("inner", "new", "new") },
-		"switch --orphan fresh":             write("new"),
-		"reset --hard":                      func(b *bench) { b.Git("update-index", "--assume-unchanged", "dir/b.txt"); b.Write("dir/b.txt", "mine") },
-		"reset --hard side":                 func(b *bench) { b.Git("sparse-checkout", "set", "dir") },
+		"merge calm":                              write("calm"),
+		"switch side; switch main":                write("side.txt"),
+		"cherry-pick main..passing":               ignoredFileThatPassesThrough,
+		"switch passing; rebase calm":             ignoredFileThatPassesThrough,
+		"rm .gitignore; clean -fd":                write("build/out"),
+		"rm .gitignore; add -A":                   write("build/out"),
+		"add -f build":                            write("build/deep/out"),
+		"add run.log":                             write("run.log"),
+		"add --chmod=+x dir":                      write("new"),
+		"mv dir moved":                            write("dir/run.log"),
+		"mv a.txt dir":                            write("new"),
+		"commit --allow-empty -F notes.log":       write("notes.log"),
+		"restore dir ':!a.txt'":                   write("a.txt"),
+		"reset HEAD~1; clean -fd":                 func(b *bench) { b.Commit("three", "far/c", "c") },
+		"reset HEAD~1; commit -am again":          func(b *bench) { b.Git("rm", "--cached", "dir/b.txt"); b.Git("commit", "-m", "untrack") },
+		"reset HEAD~1; merge --ff-only ORIG_HEAD": write("new"),
+		"reset --hard --recurse-submodules":       func(b *bench) { withSubmodule(b); b.Write("lib/a.txt", "mine") },
+		"rm lib":                                  withSubmodule,
+		"add lib":                                 func(b *bench) { withSubmodule(b); b.At("lib").Commit("inner", "new", "new") },
+		"switch --orphan fresh":                   write("new"),
+		"reset --hard":                            func(b *bench) { b.Git("update-index", "--assume-unchanged", "dir/b.txt"); b.Write("dir/b.txt", "mine") },
+		"reset --hard side":                       func(b *bench) { b.Git("sparse-checkout", "set", "dir") },
 	} {
 		t.Run(steps, func(t *testing.T) {
 			t.Parallel()
