@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -56,7 +57,8 @@ func (t *Tracker) cover(ctx context.Context, key string) error {
 
 func (t *Tracker) firstWalk(ctx context.Context, cached snapshot, content *pack) (snapshot, error) {
 	scan := t.scanner(cached)
-	if err := scan.walk(ctx); err != nil {
+	// Later walks go on in spite of such rules, or the run's change would be lost.
+	if err := cmp.Or(scan.walk(ctx), scan.rules.Err()); err != nil {
 		return nil, err
 	}
 	const few = 100 // files that are cheaper to store twice than to look for

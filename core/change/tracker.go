@@ -98,7 +98,7 @@ func (t *Tracker) Enclose(vars core.Vars) core.Vars {
 }
 
 func storeError(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+	if err == nil || core.HasCode(err, core.TooLarge) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	return core.Errorf(core.IO, "cannot save the state of the workspace: %w", err).

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"dshkit/core"
 )
 
 // settle waits until stamps can be trusted, so that a test goes through the stat cache.
@@ -239,4 +241,16 @@ func TestALaterRunReadsOnlyWhatChanged(t *testing.T) {
 	scan := tracker.scanner(cached)
 	check(t, scan.walk(t.Context()))
 	equal(t, scan.unread, []string{"changed"})
+}
+
+func TestRulesPastTheLimitStopACommandButLoseNoChange(t *testing.T) {
+	s := newSpace(t, "echo .env >.gitignore; echo 1 >a")
+	tracker := s.covered()
+	check(t, os.Truncate(s.path(".gitignore"), 9<<20))
+	s.sh("echo secret >.env; echo 2 >a")
+	made := finish(t, tracker)
+	equal(t, [2]string{made.Files[0].Path, string(made.Files[0].Omitted)}, [2]string{".env", string(Ignored)})
+	wantCode(t, s.track().Cover(t.Context()), core.TooLarge, ".gitignore is larger than 8 MiB")
+	check(t, s.undo(made, Selection{Files: []string{"a", ".env"}}))
+	equal(t, s.sh("cat a"), "1\n")
 }

@@ -2,17 +2,17 @@ package tree
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	gitconfig "github.com/go-git/go-git/v5/plumbing/format/config"
-
-	"dshkit/core"
 )
 
 // config holds the settings of git that bear on which files are ignored.
 type config struct {
+	source    *source
 	repo      Repo
 	home      string
 	filesRead int
@@ -27,8 +27,9 @@ const (
 	maxConfigFiles  = 1000 // a cycle that branches would still take for ever
 )
 
-func (r Repo) readConfig(vars core.Vars) config {
-	c := config{repo: r, home: cmp.Or(vars.Get("HOME"), vars.Get("USERPROFILE"))}
+func (r Repo) readConfig(from *source) config {
+	vars := from.vars
+	c := config{source: from, repo: r, home: cmp.Or(vars.Get("HOME"), vars.Get("USERPROFILE"))}
 	c.read("/etc/gitconfig", 0)
 	if xdg := cmp.Or(vars.Get("XDG_CONFIG_HOME"), c.path("", "~/.config")); xdg != "" {
 		c.excludesFile = cmp.Or(c.excludesFile, filepath.Join(xdg, "git", "ignore"))
@@ -42,10 +43,12 @@ func (r Repo) readConfig(vars core.Vars) config {
 
 func (c *config) read(file string, depth int) {
 	if c.filesRead++; depth > maxIncludeDepth || c.filesRead > maxConfigFiles {
+		c.source.refuse(fmt.Errorf("%s is included more than %d deep, or among more than %d files", file, maxIncludeDepth, maxConfigFiles))
 		return
 	}
+	text, _ := c.source.text(file)
 	parsed := gitconfig.New()
-	_ = gitconfig.NewDecoder(strings.NewReader(readText(file))).Decode(parsed) // what precedes a fault still counts
+	_ = gitconfig.NewDecoder(strings.NewReader(text)).Decode(parsed) // what precedes a fault still counts
 	for _, section := range parsed.Sections {
 		for _, option := range section.Options {
 			switch value := option.Value; strings.ToLower(section.Name + "." + option.Key) {

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"dshkit/core"
 )
 
 // defaultRules stand in for the .gitignore that a folder outside git often lacks.
@@ -24,6 +22,7 @@ __pycache__/
 
 // folder holds the rules in force in one folder.
 type folder struct {
+	source   *source
 	abs      string
 	names    []string // the path from the project's root
 	rules    []rule   // the last that matches decides
@@ -41,10 +40,10 @@ type checkout struct {
 }
 
 // workspaceFolder gathers the rules from the project's root down to dir.
-func workspaceFolder(dir string, vars core.Vars) *folder {
+func workspaceFolder(dir string, from *source) *folder {
 	root := ProjectRoot(dir)
-	f := &folder{abs: root}
-	f.load(vars)
+	f := &folder{source: from, abs: root}
+	f.load()
 	untracked := f.checkout == nil
 	for name := range strings.SplitSeq(filepath.ToSlash(dir[len(root):]), "/") {
 		if name == "" {
@@ -56,7 +55,7 @@ func workspaceFolder(dir string, vars core.Vars) *folder {
 			f.rules = slices.DeleteFunc(f.rules, func(r rule) bool { return r.matches(names, true) })
 			untracked = true
 		}
-		f = f.enter(name, vars)
+		f = f.enter(name)
 	}
 	if untracked {
 		f.rules, f.caches = slices.Concat(parseRules(defaultRules, 0, false), f.rules), true
@@ -70,27 +69,28 @@ func (f *folder) child(name string) []string {
 	return append(f.names, name)
 }
 
-func (f *folder) enter(name string, vars core.Vars) *folder {
+func (f *folder) enter(name string) *folder {
 	inner := *f
 	inner.abs, inner.names = filepath.Join(f.abs, name), slices.Clone(f.child(name))
 	inner.excluded, inner.vcs = f.excludes(name, true), f.vcs || IsVCS(name)
 	if !inner.vcs && (!inner.excluded || f.tracks(name)) {
-		inner.load(vars)
+		inner.load()
 	}
 	return &inner
 }
 
 // load adds the folder's own rules. A nested repository adds to its parent's.
-func (f *folder) load(vars core.Vars) {
+func (f *folder) load() {
 	var text []string
 	if repo, ok := RepoAt(f.abs); ok {
-		config := repo.readConfig(vars)
+		config := repo.readConfig(f.source)
 		f.checkout = &checkout{depth: len(f.names), foldCase: config.ignoreCase, tracked: repo.lazyIndex(config)}
-		text = append(text, readText(config.excludesFile), readText(filepath.Join(repo.CommonDir, "info", "exclude")))
+		personal, _ := f.source.text(config.excludesFile) // in a container, HOME is often another user's
+		text = append(text, personal, f.ignoreFile(filepath.Join(repo.CommonDir, "info", "exclude")))
 	}
 	own := filepath.Join(f.abs, ".gitignore")
 	if info, err := os.Lstat(own); err == nil && info.Mode().IsRegular() { // git follows no link here
-		text = append(text, readText(own))
+		text = append(text, f.ignoreFile(own))
 	}
 	if text != nil {
 		foldCase := f.checkout != nil && f.checkout.foldCase
@@ -98,12 +98,19 @@ func (f *folder) load(vars core.Vars) {
 	}
 }
 
+// ignoreFile takes one that may not be read to hide everything, since it may hide secrets.
+func (f *folder) ignoreFile(name string) string {
+	text, denied := f.source.text(name)
+	f.excluded = f.excluded || denied
+	return text
+}
+
 func (f *folder) ignores(name string, isDir bool) bool {
 	return f.vcs || IsVCS(name) || f.excludes(name, isDir) && !f.tracks(name)
 }
 
 func (f *folder) excludes(name string, isDir bool) bool {
-	if f.excluded {
+	if f.excluded || f.source.err != nil {
 		return true
 	}
 	names := f.child(name)
@@ -113,7 +120,7 @@ func (f *folder) excludes(name string, isDir bool) bool {
 		}
 	}
 	return isDir && f.caches &&
-		strings.HasPrefix(readText(filepath.Join(f.abs, name, "CACHEDIR.TAG")), "Signature: 8a477f597d28d172789f06886806bc55")
+		strings.HasPrefix(readLine(filepath.Join(f.abs, name, "CACHEDIR.TAG")), "Signature: 8a477f597d28d172789f06886806bc55")
 }
 
 func (f *folder) tracks(name string) bool {
@@ -125,20 +132,4 @@ func (f *folder) tracks(name string) bool {
 		rel = strings.ToLower(rel)
 	}
 	return f.checkout.tracked().holds(rel)
-}
-
-const (
-	maxTextSize = 8 << 20   // of ignore files and settings
-	maxListSize = 512 << 20 // of the index and the packed refs
-)
-
-// readText returns a file's bytes without a byte order mark.
-func readText(name string) string {
-	return strings.TrimPrefix(string(readFile(name, maxTextSize)), byteOrderMark)
-}
-
-// readFile gives nothing for what is not a readable, regular file of at most limit bytes.
-func readFile(name string, limit int) []byte {
-	data, _ := core.ReadFoundAt(name, limit)
-	return data
 }

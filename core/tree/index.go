@@ -32,9 +32,9 @@ func (r Repo) lazyIndex(c config) func() index {
 		if c.sha256 {
 			hashSize = sha256.Size
 		}
-		paths, link := readIndex(filepath.Join(r.GitDir, "index"), hashSize)
+		paths, link := c.source.readIndex(filepath.Join(r.GitDir, "index"), hashSize)
 		if len(link.data) > 0 {
-			shared, _ := readIndex(filepath.Join(r.GitDir, "sharedindex."+hex.EncodeToString(link.take(hashSize))), hashSize)
+			shared, _ := c.source.readIndex(filepath.Join(r.GitDir, "sharedindex."+hex.EncodeToString(link.take(hashSize))), hashSize)
 			link.eachBit(len(shared), func(deleted int) { shared[deleted] = "" })
 			paths = append(shared, paths...)
 		}
@@ -50,8 +50,9 @@ func (r Repo) lazyIndex(c config) func() index {
 
 // readIndex returns the paths in an index file, and its split index extension.
 // A damaged file gives what precedes the damage.
-func readIndex(name string, hashSize int) (paths []string, link cursor) {
-	in := cursor{readFile(name, maxListSize)}
+func (s *source) readIndex(name string, hashSize int) (paths []string, link cursor) {
+	data, _ := s.read(name, maxListSize)
+	in := cursor{data}
 	if string(in.take(4)) != "DIRC" {
 		return nil, link
 	}

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"dshkit/core"
 )
 
 // Repo locates a git checkout.
@@ -68,15 +70,14 @@ func (r Repo) Head() Head {
 	if commit := readLine(filepath.Join(r.CommonDir, ref)); commit != "" {
 		return Head{Ref: ref, Commit: commit}
 	}
-	for line := range strings.Lines(string(readFile(filepath.Join(r.CommonDir, "packed-refs"), maxListSize))) {
+	packed, _ := core.ReadFoundAt(filepath.Join(r.CommonDir, "packed-refs"), maxListSize)
+	for line := range strings.Lines(string(packed)) {
 		if commit, name, _ := strings.Cut(strings.TrimSpace(line), " "); name == ref {
 			return Head{Ref: ref, Commit: commit}
 		}
 	}
 	return Head{Ref: ref}
 }
-
-func readLine(name string) string { return strings.TrimRight(readText(name), "\r\n") }
 
 func relativeTo(dir, name string) string {
 	if filepath.IsAbs(name) {

@@ -4,6 +4,7 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -20,16 +21,16 @@ import (
 // Tree is a workspace under its ignore rules. It keeps the rules that it has
 // read, so open a new one for each operation. It is safe for concurrent use.
 type Tree struct {
-	dir  string
-	vars core.Vars
+	dir string
 
 	mu      sync.Mutex
+	source  source
 	folders map[string]*folder // by workspace-relative path
 }
 
 // Open returns the tree at dir. Nothing is read until it is asked a question.
 func Open(dir string, vars core.Vars) *Tree {
-	return &Tree{dir: dir, vars: vars, folders: map[string]*folder{}}
+	return &Tree{dir: dir, source: source{vars: vars}, folders: map[string]*folder{}}
 }
 
 // Ignored reports whether the slash-separated, workspace-relative path is
@@ -39,10 +40,36 @@ func (t *Tree) Ignored(rel string, isDir bool) bool {
 	if rel = path.Clean(rel); rel == "." || !filepath.IsLocal(rel) {
 		return false
 	}
+	parent, name := split(rel)
+	return t.In(parent).Ignores(name, isDir)
+}
+
+// Folder is one folder of a tree, for asking about many of its entries.
+type Folder struct {
+	tree  *Tree
+	rules *folder
+}
+
+// In returns the folder at a clean, workspace-relative path.
+func (t *Tree) In(rel string) Folder {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	parent, name := split(rel)
-	return t.folder(parent).ignores(name, isDir)
+	return Folder{t, t.folder(rel)}
+}
+
+// Ignores is Tree.Ignored for the name of an entry.
+func (f Folder) Ignores(name string, isDir bool) bool {
+	f.tree.mu.Lock()
+	defer f.tree.mu.Unlock()
+	return f.rules.ignores(name, isDir)
+}
+
+// Err is core.TooLarge once an ignore file, git's settings or its index has been found
+// past its limit. From then on, whatever is not known to be tracked counts as ignored.
+func (t *Tree) Err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.source.err
 }
 
 func (t *Tree) folder(rel string) *folder {
@@ -51,10 +78,10 @@ func (t *Tree) folder(rel string) *folder {
 		return found
 	}
 	if rel == "." {
-		found = workspaceFolder(Resolve(t.dir), t.vars)
+		found = workspaceFolder(Resolve(t.dir), &t.source)
 	} else {
 		parent, name := split(rel)
-		found = t.folder(parent).enter(name, t.vars)
+		found = t.folder(parent).enter(name)
 	}
 	t.folders[rel] = found
 	return found
@@ -88,7 +115,7 @@ func (t *Tree) Files(ctx context.Context, sub string) ([]string, error) {
 		return listed(nil, sub, info.Mode()), nil
 	}
 	files, err := t.collect(ctx, nil, sub, t.Ignored(sub, true))
-	if err != nil {
+	if err = cmp.Or(err, t.Err()); err != nil {
 		return nil, err
 	}
 	slices.Sort(files)
@@ -100,10 +127,11 @@ func (t *Tree) collect(ctx context.Context, files []string, dir string, all bool
 	if err = errors.Join(ctx.Err(), err); err != nil {
 		return files, err
 	}
+	folder, prefix := t.In(dir), strings.TrimPrefix(dir+"/", "./")
 	for _, entry := range entries {
-		rel := path.Join(dir, entry.Name())
+		rel := prefix + entry.Name()
 		switch {
-		case IsVCS(entry.Name()), !all && t.Ignored(rel, entry.IsDir()):
+		case IsVCS(entry.Name()), !all && folder.Ignores(entry.Name(), entry.IsDir()):
 		case entry.IsDir():
 			files, _ = t.collect(ctx, files, rel, all)
 		default:
