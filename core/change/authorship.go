@@ -28,6 +28,7 @@ type authorship struct {
 	edits   map[string][]ownEdit
 	inbox   inbox
 	crowded bool // there has been a neighbour
+	behind  bool // one may have written since the last scan began
 }
 
 // ownEdit is what happened to a path while the run was able to write it.
@@ -77,19 +78,21 @@ func (t *Tracker) beginWriting() {
 	}
 }
 
-// neighbours also takes in their reports, and says whether any run may have written since it was last called.
-func (t *Tracker) neighbours() (runs []string, active bool) {
-	runs = t.store.neighbours(t.run)
-	active = t.author.inbox.update(t.run.path(inboxFile)) || len(runs) > 0
-	t.author.crowded = t.author.crowded || active
-	return runs, active
+// neighbours also takes in their reports.
+func (t *Tracker) neighbours() []string {
+	a, runs := t.author, t.store.neighbours(t.run)
+	if a.inbox.update(t.run.path(inboxFile)) || len(runs) > 0 {
+		a.crowded, a.behind = true, true
+	}
+	return runs
 }
 
 // scanIfCrowded can fail without harm, since the next scan covers the same time.
 func (t *Tracker) scanIfCrowded(ctx context.Context) {
-	if _, active := t.neighbours(); active {
+	if t.neighbours(); t.author.behind {
 		began := time.Now()
 		if now, err := t.rescan(ctx); err == nil {
+			t.author.behind = false
 			t.noteScan(ctx, now, since(began))
 		}
 	}
@@ -119,7 +122,7 @@ func (t *Tracker) noteEdits(differences []difference, edit ownEdit) {
 		return
 	}
 	r := report{period: edit.span(), ByTool: edit.byTool}
-	runs, _ := t.neighbours()
+	runs := t.neighbours()
 	for _, d := range differences {
 		if edit.difference = d; !t.madeByOthers(edit) {
 			t.author.edits[d.path] = append(t.author.edits[d.path], edit)

@@ -35,7 +35,7 @@ func (t *Tracker) madeByOthers(edit ownEdit) bool {
 // ownDifferences gives the run's change, from its last scan.
 func (t *Tracker) ownDifferences(ctx context.Context, now snapshot, in period) []difference {
 	a := t.author
-	runs, _ := t.neighbours()
+	runs := t.neighbours()
 	if !a.crowded {
 		return compare(t.start, now)
 	}

@@ -94,6 +94,18 @@ func TestARunThatCameAndWentIsLeftOut(t *testing.T) {
 	equal(t, s.sh("find . -type f"), "./sub/b\n")
 }
 
+func TestACommandStartsFromWhatAFinishedRunLeft(t *testing.T) {
+	s := newSpace(t, "echo 0 >f")
+	slow, quick := s.track(), s.track()
+	s.command(slow, "true")
+	s.command(quick, "echo 1 >>f")
+	finish(t, quick)
+	s.write(slow, "a", "1\n")
+	s.command(slow, "echo 2 >>f")
+	check(t, s.undo(finish(t, slow), Selection{}))
+	equal(t, s.sh("cat *"), "0\n1\n")
+}
+
 func TestAHalfWrittenFileIsNotAnotherRunsWork(t *testing.T) {
 	s := newSpace(t, "")
 	a, b := s.track(), s.track()
