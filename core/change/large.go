@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -96,12 +97,15 @@ func (t *Tracker) setAside(r record, pair *pathPair) (err error) {
 		pair.Aside = keep(afterPrefix, t.scope.abs(string(pair.Path)))
 	}
 	m := t.moved[pair.Path]
-	if m.From != nil && m.From.Large != nil && pair.Before.tooLarge() {
-		pair.AsideBefore = keep(beforePrefix, string(m.From.Large.File))
+	moved := func(prefix string, v *Version, i *image) string {
+		if v == nil || v.Large == nil || !i.isFile() || i.Gap == "" {
+			return ""
+		}
+		i.Gap = TooLarge // even if it is ignored by now
+		return keep(prefix, string(v.Large.File))
 	}
-	if m.To != nil && m.To.Large != nil && pair.After.tooLarge() {
-		pair.Aside = keep(afterPrefix, string(m.To.Large.File))
-	}
+	pair.AsideBefore = moved(beforePrefix, m.From, pair.Before)
+	pair.Aside = cmp.Or(moved(afterPrefix, m.To, pair.After), pair.Aside)
 	return err
 }
 

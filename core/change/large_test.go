@@ -34,6 +34,17 @@ func TestLargeFilesOutliveARevisionAnAcceptAndAnUndo(t *testing.T) {
 	equal(t, contents(t, s.dir), first)
 }
 
+func TestLargeFilesComeBackThoughIgnoredSinceTheyWereHeld(t *testing.T) {
+	s := newSpace(t, largeFiles)
+	held := s.holdLarge(nil, "rm goes; echo other >changes")
+	s.sh("echo '*s' >.gitignore")
+	first := contents(t, s.dir)
+	made, err := s.store.Accept(t.Context(), held, Selection{})
+	check(t, err)
+	check(t, s.undo(made, Selection{}))
+	equal(t, contents(t, s.dir), first)
+}
+
 func TestLargeFilesComeBackIfAnAcceptFails(t *testing.T) {
 	s := newSpace(t, largeFiles)
 	first := contents(t, s.dir)
