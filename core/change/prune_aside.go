@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// setAsideGrace lets the user act on a run's word of where a file was kept, however tight the bounds.
+const setAsideGrace = 24 * time.Hour
+
 // pruneSetAside bounds HOME/set-aside, where the sandbox keeps the files that it has
 // displaced, as prune bounds the changes. They may be a user's, so each removal is told.
 func (s *Store) pruneSetAside(keep Retention) {
@@ -27,6 +30,9 @@ func (s *Store) pruneSetAside(keep Retention) {
 	}
 	slices.SortFunc(folders, oldestFirst)
 	for i, folder := range folders {
+		if time.Since(folder.used) < setAsideGrace {
+			return
+		}
 		limit := "changes-max-age"
 		if !folder.used.Before(keep.cutoff()) {
 			if limit = "changes-max-size"; excess <= 0 || i == len(folders)-1 {

@@ -269,4 +269,9 @@ func TestSetAsideFilesArePrunedAloud(t *testing.T) {
 	check(t, s.store.prune(t.Context(), keep))
 	equal(t, namesIn(root), []string{"new"})
 	equal(t, strings.HasSuffix(told, "past changes-max-size: middle-hook"), true)
+
+	check(t, os.Chtimes(filepath.Join(root, "new"), time.Time{}, time.Now().Add(-time.Hour)))
+	keep.MaxAge = time.Second
+	check(t, s.store.prune(t.Context(), keep))
+	equal(t, namesIn(root), []string{"new"})
 }
