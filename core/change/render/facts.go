@@ -36,7 +36,9 @@ func title(d change.Detail) string {
 	if d.Turn != nil {
 		parts = append(parts, fmt.Sprint("turn ", *d.Turn))
 	}
-	if d.RunStatus != nil {
+	if d.RunStatus != nil && d.Command != nil {
+		parts = append(parts, "captured program "+*d.RunStatus)
+	} else if d.RunStatus != nil {
 		parts = append(parts, "run "+*d.RunStatus)
 	}
 	if d.Verify != nil && d.Verify.Passed != nil {
