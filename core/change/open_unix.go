@@ -18,11 +18,14 @@ const createFlags = syscall.O_WRONLY | syscall.O_CREAT | syscall.O_EXCL | syscal
 // OpenListed opens what a listing has shown to be a file, and follows no link.
 // To read many small files, it takes fewer system calls than os.Open.
 func OpenListed(name string) (io.ReadCloser, error) {
-	for {
-		fd, err := syscall.Open(name, readFlags|syscall.O_CLOEXEC, 0)
-		if err == nil {
+	for flags := readFlags | syscall.O_CLOEXEC | keepAccessTime; ; {
+		fd, err := syscall.Open(name, flags, 0)
+		switch {
+		case err == nil:
 			return descriptor(fd), nil
-		} else if !errors.Is(err, syscall.EINTR) {
+		case errors.Is(err, syscall.EPERM) && flags&keepAccessTime != 0: // which only a file's owner may ask for
+			flags &^= keepAccessTime
+		case !errors.Is(err, syscall.EINTR):
 			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 		}
 	}

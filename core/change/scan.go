@@ -28,11 +28,13 @@ type scanner struct {
 	start   snapshot        // of the run, whose folders are listed again whatever the rules now say
 	touched map[string]bool // read whatever the limits on a walk
 
-	found    snapshot
-	asBefore []string // files that a walk has found as they are in earlier, and not yet added to found
-	unread   []string
-	reused   int64 // the size of the content that earlier vouches for
-	buffer   bytes.Buffer
+	found      snapshot
+	asBefore   []string // files that a walk has found as they are in earlier, and not yet added to found
+	unread     []string
+	unreadSize int64
+	batch      []sighting // of the folder at hand
+	reused     int64      // the size of the content that earlier vouches for
+	buffer     bytes.Buffer
 }
 
 // walk lists the workspace breadth first, so that the limit on entries cuts off
@@ -50,11 +52,7 @@ func (s *scanner) walk(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for _, info := range s.list(queue[0]) {
-			if path, isFolder := s.add(queue[0], info); isFolder {
-				queue = append(queue, path)
-			}
-		}
+		queue = append(queue, s.add(queue[0], s.list(queue[0]))...)
 	}
 	s.addUnchanged()
 	return nil
@@ -111,23 +109,47 @@ func (s *scanner) list(path string) []fs.FileInfo {
 	return infos
 }
 
-func (s *scanner) add(parent string, info fs.FileInfo) (path string, isFolder bool) {
-	e, name := newEntry(info, s.now), info.Name()
-	if !e.is(present) {
-		return "", false
+// sighting is a path as it is now, and as the earlier snapshot has it.
+type sighting struct {
+	path     string
+	now, old entry
+}
+
+// add takes in the entries of a folder, and returns the folders among them.
+func (s *scanner) add(parent string, infos []fs.FileInfo) (folders []string) {
+	if len(infos) == 0 {
+		return nil
 	}
-	if path = name; parent != "." {
-		path = parent + "/" + name
+	rules, prefix := s.rules.In(parent), strings.TrimPrefix(parent+"/", "./")
+	s.batch = s.batch[:0]
+	for _, info := range infos {
+		e, name := newEntry(info, s.now), info.Name()
+		if !e.is(present) {
+			continue
+		}
+		path := prefix + name
+		if tree.IsVCS(name) || isTemp(name) || s.scope.inside[path] {
+			e.flags |= excluded
+		}
+		if rules.Ignores(name, e.mode.IsDir()) {
+			e.flags |= ignored
+		}
+		if s.batch = append(s.batch, sighting{path: path, now: e}); e.mode.IsDir() {
+			folders = append(folders, path)
+		}
 	}
-	if tree.IsVCS(name) || isTemp(name) || s.scope.inside[path] {
-		e.flags |= excluded
+	// In a loop of their own, the lookups in a large map wait for memory together.
+	for i := range s.batch {
+		s.batch[i].old = s.earlier[s.batch[i].path]
 	}
-	if e, asBefore := s.complete(path, e); asBefore {
-		s.asBefore = append(s.asBefore, path)
-	} else {
-		s.found[path] = e
+	for _, seen := range s.batch {
+		if e, asBefore := s.complete(seen); asBefore {
+			s.asBefore = append(s.asBefore, seen.path)
+		} else {
+			s.found[seen.path] = e
+		}
 	}
-	return path, e.mode.IsDir()
+	return folders
 }
 
 // look adds a single path, which may be ignored or outside the workspace.
@@ -149,23 +171,24 @@ func (s *scanner) look(path string) {
 	case info == nil || blocker != "":
 		s.found[path] = entry{}
 	default:
-		s.found[path], _ = s.complete(path, newEntry(info, s.now))
+		e := newEntry(info, s.now)
+		if s.rules.Ignored(path, e.mode.IsDir()) {
+			e.flags |= ignored
+		}
+		s.found[path], _ = s.complete(sighting{path, e, s.earlier[path]})
 	}
 }
 
-// complete adds what the ignore rules and the earlier snapshot say of an entry, or else lists it as unread.
-func (s *scanner) complete(path string, e entry) (_ entry, asBefore bool) {
-	if s.rules.Ignored(path, e.mode.IsDir()) {
-		e.flags |= ignored
-	}
+// complete adds what the earlier snapshot says of an entry, or else lists it as unread.
+func (s *scanner) complete(seen sighting) (_ entry, asBefore bool) {
+	path, e, old := seen.path, seen.now, seen.old
 	if !e.isFile() || e.is(excluded) {
 		return e, false
 	}
-	old := s.earlier[path]
 	// What a run's first walk passed over need not be tried at each later one.
 	settled := old.is(saved|cassette) || s.start != nil && !s.touched[path] && !old.is(unreadable)
 	if !settled || old.is(racy) || !e.sameStat(old) {
-		s.unread = append(s.unread, path)
+		s.unread, s.unreadSize = append(s.unread, path), s.unreadSize+e.size
 		return e, false
 	}
 	if e = e.withContent(old); e.is(saved) {
@@ -176,11 +199,7 @@ func (s *scanner) complete(path string, e entry) (_ entry, asBefore bool) {
 
 // save reads the new content into a pack. If there is more than budget, the smallest files go first.
 func (s *scanner) save(ctx context.Context, into *pack, mark flags, budget int64) error {
-	var total int64
-	for _, path := range s.unread {
-		total += s.found[path].size
-	}
-	if total > budget {
+	if s.unreadSize > budget {
 		slices.SortFunc(s.unread, func(a, b string) int {
 			return cmp.Or(cmp.Compare(s.found[a].size, s.found[b].size), strings.Compare(a, b))
 		})

@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package change
+
+const keepAccessTime = 0
