@@ -3,14 +3,11 @@
 package proc
 
 import (
-	"encoding/base64"
+	"encoding/gob"
 	"errors"
 	"net"
 	"os"
 	"syscall"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"dshkit/core"
 )
@@ -40,10 +37,11 @@ type (
 
 // link is the socket between a supervisor and its parent. Its closing means
 // "stop everything", whether that is Stop or the death of the parent.
+// It speaks gob, because paths and variables need not be UTF-8.
 type link struct {
 	*net.UnixConn
-	decoder *jsontext.Decoder
-	options json.Options
+	encoder *gob.Encoder
+	decoder *gob.Decoder
 }
 
 func linkPair() (ours *link, theirs *os.File, err error) {
@@ -76,35 +74,12 @@ func openLink(fd int) (*link, error) {
 	if !ok {
 		return nil, errors.Join(syscall.ENOTSOCK, conn.Close())
 	}
-	return &link{UnixConn: socket, decoder: jsontext.NewDecoder(socket), options: exactStrings()}, nil
+	return &link{UnixConn: socket, encoder: gob.NewEncoder(socket), decoder: gob.NewDecoder(socket)}, nil
 }
 
-// exactStrings sends strings as base64, because paths and variables need not be UTF-8.
-func exactStrings() json.Options {
-	return json.JoinOptions(
-		json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, text string) error {
-			return encoder.WriteToken(jsontext.String(base64.StdEncoding.EncodeToString([]byte(text))))
-		})),
-		json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, text *string) error {
-			token, err := decoder.ReadToken()
-			if err != nil {
-				return err
-			}
-			raw, err := base64.StdEncoding.DecodeString(token.String())
-			*text = string(raw)
-			return err
-		})))
-}
+func (l *link) send(message any) error { return l.encoder.Encode(message) }
 
-func (l *link) send(message any) error {
-	data, err := json.Marshal(message, l.options)
-	if err == nil {
-		_, err = l.Write(data)
-	}
-	return err
-}
-
-func (l *link) receive(message any) error { return json.UnmarshalDecode(l.decoder, message, l.options) }
+func (l *link) receive(message any) error { return l.decoder.Decode(message) }
 
 func (l *link) sendStreams(stdin, stdout, stderr *os.File) error {
 	_, _, err := l.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(stdin.Fd()), int(stdout.Fd()), int(stderr.Fd())), nil)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -227,18 +228,23 @@ func TestStopReachesDetachedDescendants(t *testing.T) {
 
 func TestNothingOutlivesAKilledParent(t *testing.T) {
 	needLinux(t)
-	dir := t.TempDir()
-	self, _ := os.Executable()
-	parent := starter(Start).must(t, Command{Args: []string{self}, Dir: dir, Env: core.Vars{
-		"PARENT_OF=echo $$ >>pids; cut -d' ' -f4 /proc/$PPID/stat >parent; " + detached + "sleep 60",
-	}})
-	pids := pidsIn(t, dir, 3)
-	text, _ := os.ReadFile(filepath.Join(dir, "parent"))
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil || parent.Exit().Signal != syscall.SIGKILL {
-		t.Fatalf("could not kill the parent %q", text)
+	for _, stopped := range []bool{false, true} {
+		dir := t.TempDir()
+		self, _ := os.Executable()
+		parent := starter(Start).must(t, Command{Args: []string{self}, Dir: dir, Env: core.Vars{
+			"PARENT_OF=echo $PPID >>pids; echo $$ >>pids; cut -d' ' -f4 /proc/$PPID/stat >parent; " + detached + "sleep 60",
+		}})
+		pids := pidsIn(t, dir, 4)
+		if supervisor := pids[0]; stopped {
+			_ = syscall.Kill(supervisor, syscall.SIGSTOP)
+		}
+		text, _ := os.ReadFile(filepath.Join(dir, "parent"))
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil || parent.Exit().Signal != syscall.SIGKILL {
+			t.Fatalf("could not kill the parent %q", text)
+		}
+		eventually(t, "all were gone", func() bool { return !slices.ContainsFunc(pids, running) })
 	}
-	eventually(t, "all were gone", func() bool { return !running(pids[0]) && !running(pids[1]) && !running(pids[2]) })
 }
 
 func TestKilledSupervisorTakesItsCommandAlong(t *testing.T) {

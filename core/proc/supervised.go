@@ -115,7 +115,7 @@ func startSupervisor(attr syscall.SysProcAttr) (*supervisor, error) {
 		Dir:         "/",
 		Env:         []string{"GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0"},
 		ExtraFiles:  []*os.File{theirs},
-		SysProcAttr: ownSession(attr),
+		SysProcAttr: ownSession(wokenWhenOrphaned(attr)),
 	}}
 	if err := s.cmd.Start(); err != nil {
 		_ = ours.Close()

@@ -35,7 +35,9 @@ func Supervise[Setup any](args []string, start func(Setup, *exec.Cmd) error) (st
 			_ = parent.send(accepted{})
 			leader, err := next.start(start)
 			if err != nil {
-				_ = parent.send(started{Err: core.AsError(err)})
+				failure := *core.AsError(err)
+				failure.Cause = nil // which gob cannot send
+				_ = parent.send(started{Err: &failure})
 				return core.ExitMachine, true
 			}
 			_ = parent.send(started{Leader: leader})

@@ -14,6 +14,12 @@ import (
 // executable still works after an upgrade has replaced the file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
+// wokenWhenOrphaned lets a supervisor that was stopped notice its parent's death. The signal may also come early, and then does nothing.
+func wokenWhenOrphaned(attr syscall.SysProcAttr) syscall.SysProcAttr {
+	attr.Pdeathsig = syscall.SIGCONT
+	return attr
+}
+
 // adoptOrphans keeps every descendant below this process, however it detaches.
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 

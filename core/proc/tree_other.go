@@ -9,6 +9,8 @@ import (
 
 func executable() (string, error) { return os.Executable() }
 
+func wokenWhenOrphaned(attr syscall.SysProcAttr) syscall.SysProcAttr { return attr }
+
 // Orphans go to the system here, so the process group is all that can be followed.
 func adoptOrphans() error { return nil }
 
