@@ -38,9 +38,10 @@ func newGuard(layout *layout, policy Policy) *guard {
 func (g *guard) remember(isolation isolation) error {
 	g.release()
 	g.shielded, g.dirs = map[string]bool{}, map[string]*os.File{}
+	mountable := plainPaths{}
 	for path := range g.layout.watched {
 		cover := g.layout.ruleFor(path)
-		g.shielded[path] = cover.Access == gitOwned && exists(cover.Path) && resolved(cover.Path) == cover.Path
+		g.shielded[path] = cover.Access == gitOwned && mountable.has(cover.Path)
 		if g.shielded[path] && isolation == layered {
 			continue
 		}

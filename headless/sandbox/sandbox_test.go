@@ -178,6 +178,18 @@ func TestSecretFilesCannotBeRead(t *testing.T) {
 	})
 }
 
+func TestACommandCannotUncoverASecretFileForTheNext(t *testing.T) {
+	onEveryMachine(t, func(f *fixture) {
+		f.user("echo hidden >outside/key")
+		f.Secrets = []string{filepath.Join(f.root, "outside/key")}
+		defer f.user("chmod 700 outside")
+		f.agent("chmod 100 ../outside")
+		if output, _, _ := f.agent("cat ../outside/key"); strings.Contains(output, "hidden") {
+			f.Error(output)
+		}
+	})
+}
+
 func TestSecretFileInTheWorkspace(t *testing.T) {
 	onEveryMachine(t, func(f *fixture) {
 		f.user("mkdir work/dotfiles work/src; echo hidden >work/dotfiles/settings; ln -s ../../work/dotfiles/settings home/.dshkit/config.yaml")

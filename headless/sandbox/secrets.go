@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,31 +32,10 @@ func (s *Sandbox) CheckRead(path string) error {
 	return nil
 }
 
-// readable lists all but the secret files, for a backend that cannot take anything back: each folder
-// above one is replaced by its other entries. It is nil if there are none, or such a folder cannot be listed.
-func (l *layout) readable() (paths []string) {
-	leftOut := map[string]bool{}
-	for file, access := range l.rules {
-		if access != secret {
-			continue
-		}
-		for _, path := range lineage(file) {
-			leftOut[path] = true
-		}
-	}
-	for dir := range leftOut {
-		if l.rules[dir] == secret {
-			continue
-		}
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return nil
-		}
-		for _, entry := range entries {
-			if path := filepath.Join(dir, entry.Name()); !leftOut[path] {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths
+// Hides reports whether info is that of a secret file, by whatever link it was reached.
+func (p Policy) Hides(info fs.FileInfo) bool {
+	return slices.ContainsFunc(secretFiles(p), func(file string) bool {
+		secret, err := os.Stat(file)
+		return err == nil && os.SameFile(info, secret)
+	})
 }
