@@ -145,6 +145,11 @@ func (p *progress) summarize(run *runReport) {
 	if run.Steps == 0 && run.SessionID == nil {
 		return
 	}
+	if run.Change != nil {
+		for _, note := range run.Change.Notes {
+			p.in.warn("%s", note)
+		}
+	}
 	facts := []string{counted(run.Steps, "step"), (time.Duration(run.DurationMs) * time.Millisecond).String()}
 	if run.Replayed {
 		facts = append(facts, "replayed")

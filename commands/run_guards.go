@@ -49,6 +49,9 @@ func (p *runPlan) useGuards(in *invocation, turn turn) (err error) {
 	}
 	p.resume = log // `last` may be another session by the time that the run starts
 	earlier = earlier.notReplacedBy(in)
+	if earlier.Proof.Attempts > 0 && !in.flags.IsSet("verify-retries") && !in.flags.IsSet("verify") {
+		p.guards.Proof.Attempts = 0 // the default, which --protect or --schema has brought
+	}
 	p.guards = p.guards.plus(earlier)
 	if !p.standsIn {
 		return p.inherit(in, earlier, turn)

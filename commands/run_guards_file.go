@@ -12,7 +12,6 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/agent"
-	"dshkit/core/tree"
 )
 
 // These lie beside a session's log, and go when it does.
@@ -32,7 +31,7 @@ func (p *runPlan) keepingGuards(in *invocation, next agent.Runner) agent.Runner 
 	return func(ctx context.Context, task agent.Task) (agent.Result, error) {
 		baseline := filepath.Join(task.Session.Folder, baselineFile)
 		if in.flags.Bool("drop-guards") {
-			if err := removeIfThere(baseline); err != nil {
+			if err := core.RemoveIfThere(baseline); err != nil {
 				return agent.Result{Model: task.Spec.Model}, err
 			}
 		}
@@ -64,15 +63,14 @@ func loadGuards(home, log string) (g guards, err error) {
 			WithHint("resume with --drop-guards, and give the guards again")
 	}
 	// No tool can write in dshkit's home, so a check that is kept there came from this user.
-	within, err := filepath.Rel(tree.Resolve(filepath.Join(home, "sessions")), tree.Resolve(folder))
-	g.Foreign = g.Proof.Verify != "" && (g.Foreign || err != nil || !filepath.IsLocal(within))
+	g.Foreign = g.Proof.Verify != "" && (g.Foreign || !liesIn(filepath.Join(home, "sessions"), folder))
 	return g, nil
 }
 
 func (g guards) save(folder string) error {
 	path := filepath.Join(folder, guardsFile)
 	if len(g.flags()) == 0 {
-		return removeIfThere(path)
+		return core.RemoveIfThere(path)
 	}
 	data, err := json.Marshal(g, core.LenientJSON())
 	if err != nil {
@@ -88,11 +86,4 @@ func copyGuards(home, from, to string) error {
 		return err
 	}
 	return g.save(filepath.Dir(to))
-}
-
-func removeIfThere(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -47,7 +47,7 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 			Endpoint:   llm.Endpoint{BaseURL: settings.BaseURL, Protocol: llm.Protocol(settings.Protocol), IdleTimeout: settings.IdleTimeout},
 			Permission: settings.Permission, AddDirs: addDirs, Home: settings.Home, Keep: in.retention(settings), Vars: in.env.Vars,
 			NoNetwork: in.flags.Bool("no-network"),
-			Secrets:   []string{filepath.Join(settings.DshHome, ".credentials.yaml"), filepath.Join(settings.DshHome, ".env")},
+			Secrets:   secretFiles(in, settings, addDirs),
 		},
 		Root: in.dir, Dir: in.dir, Temp: filepath.Join(tree.Resolve(temp), "dshkit-"+rand.Text()[:12]),
 		Outputs: append(redirectedOutputs(in.env), in.share.outputs...),
@@ -57,6 +57,23 @@ func newWorld(in *invocation, settings core.Settings) (*world, error) {
 			Now: in.env.Now, Within: in.share.budget,
 		}),
 	}}, nil
+}
+
+// secretFiles leaves out a --config file that lies among the user's work: hidden, it would look changed to git.
+func secretFiles(in *invocation, settings core.Settings, addDirs []string) []string {
+	files := core.KeyFiles(settings.DshHome)
+	config := in.path(in.flags.String("config"))
+	holdsConfig := func(dir string) bool { return liesIn(dir, config) }
+	if config != "" && !holdsConfig(tree.ProjectRoot(in.dir)) && !slices.ContainsFunc(addDirs, holdsConfig) {
+		files = append(files, config)
+	}
+	return files
+}
+
+// liesIn follows the links in both paths.
+func liesIn(dir, path string) bool {
+	within, err := filepath.Rel(tree.Resolve(dir), tree.Resolve(path))
+	return err == nil && filepath.IsLocal(within)
 }
 
 // tempRoot is os.TempDir for the environment of a run.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -20,20 +21,35 @@ type Key struct {
 
 func (k Key) String() string { return "the key from " + k.Source }
 
+// keyPlace is a file that may hold the key.
+type keyPlace struct {
+	dir, name string
+	read      func(path string) (string, error)
+}
+
+func (p keyPlace) path() string { return filepath.Join(p.dir, p.name) }
+
+func keyPlaces(dir, dshHome string) []keyPlace {
+	places := []keyPlace{{dshHome, ".credentials.yaml", keyInCredentials}, {dir, ".env", keyInDotenv}, {dshHome, ".env", keyInDotenv}}
+	return slices.DeleteFunc(places, func(place keyPlace) bool { return place.dir == "" })
+}
+
+// KeyFiles lists the files of dsh's home in which FindKey looks.
+func KeyFiles(dshHome string) (paths []string) {
+	for _, place := range keyPlaces("", dshHome) {
+		paths = append(paths, place.path())
+	}
+	return paths
+}
+
 // FindKey looks where dsh does: in the environment, dsh's credential file, dir's
 // .env, and the .env of dsh's home. With none the error's code is NoAPIKey.
 func FindKey(vars Vars, dir, dshHome string) (Key, error) {
 	if value := strings.TrimSpace(vars.Get(KeyVariable)); value != "" {
 		return usableKey(value, KeyVariable)
 	}
-	for _, place := range []struct {
-		dir, name string
-		read      func(path string) (string, error)
-	}{{dshHome, ".credentials.yaml", keyInCredentials}, {dir, ".env", keyInDotenv}, {dshHome, ".env", keyInDotenv}} {
-		if place.dir == "" {
-			continue
-		}
-		path := filepath.Join(place.dir, place.name)
+	for _, place := range keyPlaces(dir, dshHome) {
+		path := place.path()
 		value, err := place.read(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			// Going on to the next place could bill another account.

@@ -1,6 +1,7 @@
 package headless
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/llm"
+	"dshkit/headless/userfile"
 )
 
 const (
@@ -23,6 +25,7 @@ const (
 // instructions finds the AGENTS.md files and their kin that the model has not been given yet.
 type instructions struct {
 	files   agent.Files
+	hidden  func(fs.FileInfo) bool
 	warn    func(format string, args ...any)
 	given   map[string]string // file → the text that the model last saw
 	visited map[string]bool   // folders of the project
@@ -31,7 +34,7 @@ type instructions struct {
 type instructionFile struct{ name, text string }
 
 func newInstructions(task agent.Task) *instructions {
-	in := &instructions{files: task.Files, given: map[string]string{}, visited: map[string]bool{}}
+	in := &instructions{files: task.Files, hidden: policyOf(task).Hides, given: map[string]string{}, visited: map[string]bool{}}
 	in.warn = func(format string, args ...any) { task.Emit(agent.Warned{Message: fmt.Sprintf(format, args...)}) }
 	for _, message := range task.History {
 		if name, text, ok := agent.InstructionsIn(message); ok {
@@ -91,7 +94,12 @@ func (in *instructions) downTo(dir string) []instructionFile {
 }
 
 func (in *instructions) read(fsys fs.FS, name string) string {
-	data, err := core.ReadFound(fsys, name, maxInstructionFile)
+	data, err := userfile.Read(fsys, name, maxInstructionFile)
+	if err == nil {
+		if info, statErr := fs.Stat(fsys, name); statErr != nil || in.hidden(info) { // a command can make such a link
+			data, err = nil, cmp.Or(statErr, errors.New("it is a link to a file that is closed to tools"))
+		}
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		in.warn("%s was not read: %v", name, err)
 	}

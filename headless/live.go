@@ -45,21 +45,25 @@ func builtInTools(task agent.Task) *tools.Box {
 		Hidden:     task.OwnFiles(),
 		Permission: task.Grant.Permission,
 		Home:       task.Grant.Home,
-		Sandbox: sandbox.New(sandbox.Policy{
-			Mode:      task.Grant.Permission,
-			Workspace: task.Dir,
-			Original:  task.Original,
-			Checkout:  checkoutOf(task),
-			NoNetwork: task.Grant.NoNetwork,
-			AddDirs:   task.Grant.AddDirs,
-			Temp:      task.Temp,
-			Cache:     task.CacheDir(),
-			Home:      task.Grant.Home,
-			Secrets:   task.Grant.Secrets,
-			Vars:      task.Grant.Vars,
-			SessionID: task.Session.ID,
-		}),
+		Sandbox:    sandbox.New(policyOf(task)),
 	})
+}
+
+func policyOf(task agent.Task) sandbox.Policy {
+	return sandbox.Policy{
+		Mode:      task.Grant.Permission,
+		Workspace: task.Dir,
+		Original:  task.Original,
+		Checkout:  checkoutOf(task),
+		NoNetwork: task.Grant.NoNetwork,
+		AddDirs:   task.Grant.AddDirs,
+		Temp:      task.Temp,
+		Cache:     task.CacheDir(),
+		Home:      task.Grant.Home,
+		Secrets:   task.Grant.Secrets,
+		Vars:      task.Grant.Vars,
+		SessionID: task.Session.ID,
+	}
 }
 
 func checkoutOf(task agent.Task) string {

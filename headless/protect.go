@@ -16,6 +16,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"dshkit/core"
 	"dshkit/core/agent"
 	"dshkit/core/tree"
 	"dshkit/headless/tools"
@@ -98,7 +99,7 @@ func (p *protector) finish(ctx context.Context) error {
 	case err != nil:
 		return err
 	case maps.Equal(p.first, now):
-		return removeBaseline(p.task.Baselines)
+		return core.RemoveIfThere(p.task.Baselines...)
 	}
 	return baseline{Globs: p.task.Spec.Proof.Protect, Before: p.first, After: now, Ended: true}.save(p.task.Baselines)
 }

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"dshkit/core"
 )
+
+const maxBaseline = 256 << 20
 
 // A baseline is what a run hands on while protected files may be changed. Without
 // it, the run that continues this one would take the changed files for the originals.
@@ -44,7 +45,7 @@ func (b baseline) originals(now fingerprints, names []string) fingerprints {
 // loadBaseline reads the first of paths that exists. With none, the baseline is zero and covers nothing.
 func loadBaseline(paths []string) (b baseline, _ error) {
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
+		data, err := core.ReadFoundAt(path, maxBaseline)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err == nil {
@@ -66,15 +67,6 @@ func (b baseline) save(paths []string) error {
 		}
 		if err != nil {
 			return fmt.Errorf("keep the fingerprints of the protected files: %w", err)
-		}
-	}
-	return nil
-}
-
-func removeBaseline(paths []string) error {
-	for _, path := range paths {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
 		}
 	}
 	return nil

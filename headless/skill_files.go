@@ -103,7 +103,7 @@ func findSkills(task agent.Task) (found skills) {
 
 func (f skillFolder) read(name string) (skill, error) {
 	s := skill{file: path.Join(f.shown, name), UserInvocable: true}
-	data, err := core.ReadFound(f.fsys, path.Join(f.dir, name), maxSkillFile)
+	data, err := userfile.Read(f.fsys, path.Join(f.dir, name), maxSkillFile)
 	if err != nil {
 		return s, err
 	}
@@ -115,8 +115,10 @@ func (f skillFolder) read(name string) (skill, error) {
 		return s, errors.New("it does not begin with front matter between two lines of ---")
 	}
 	s.body = strings.TrimSpace(strings.Join(lines[end+1:], "\n"))
-	if err := yaml.Unmarshal([]byte(strings.Join(lines[:end], "\n")), &s); err != nil {
-		return s, fmt.Errorf("its front matter is not valid: %s", oneLine(err.Error()))
+	frontMatter := strings.Join(lines[:end], "\n")
+	if err := yaml.Unmarshal([]byte(frontMatter), &s); err != nil {
+		line, cause := core.YAMLFault(frontMatter, err)
+		return s, fmt.Errorf("line %d: its front matter is not valid: %s", line, cause)
 	}
 	return s, s.check()
 }
@@ -135,5 +137,3 @@ func (s skill) check() error {
 	}
 	return nil
 }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

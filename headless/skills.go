@@ -88,7 +88,9 @@ func (all skills) catalogue() string {
 	return "When one of these skills fits the work, load it with the skill tool first, and follow it." + list.String()
 }
 
-func (s skill) summary() string { return oneLine(s.Description + " " + s.WhenToUse) }
+func (s skill) summary() string {
+	return strings.Join(strings.Fields(s.Description+" "+s.WhenToUse), " ")
+}
 
 func (s skill) text() string { return agent.SkillText(s.Name, s.summary(), s.file, s.body) }
 

@@ -76,7 +76,10 @@ func TestAMistakeInARunsFileIsNamed(t *testing.T) {
 	r.refuses("names a folder", "task", "-o", "new/")
 
 	r.write(".dsh/skills/a.md", "---\nname: a\ndescription: d\ndisable-model-invocaton: true\n---\n")
-	r.contains(r.command("task", "--skill", "a").start().exits(2).stderr.String(), "a.md was skipped: line 4: there is no key")
+	r.write(".dsh/skills/b.md", "---\nname: b\ndescription: *all\n---\n")
+	stderr := r.command("task", "--skill", "a").start().exits(2).stderr.String()
+	r.contains(stderr, "a.md was skipped: line 4: there is no key")
+	r.contains(stderr, "b.md was skipped: line 3: its front matter is not valid: unknown anchor")
 	r.equal("requests", len(r.server.Requests()), 0)
 }
 

@@ -29,11 +29,13 @@ func TestResumeKeepsWhatNarrowedTheSession(t *testing.T) {
 
 func TestResumeAndReviseKeepTheCheck(t *testing.T) {
 	t.Parallel()
-	r := brokenRig(t, step(write("b.txt", "b\n")), done, done, done, done, done, done)
+	r := brokenRig(t, step(write("b.txt", "b\n")), done, done, done, done, done, done, done, done)
 	r.run(1, "task", "--hold", "--verify", checkFixed, "--verify-retries", "0")
 	r.beside(1, "review", "reject", "--revise", "--reason", "try harder").has("error.code", `"verify_failed"`)
 	r.run(3, "refused, for want of --hold", "--resume", "last", "--drop-guards")
-	r.equal("steps", r.run(1, "go on", "--hold", "--resume", "last", "--verify-retries", "1").Get("steps").Int(), int64(2))
+	for _, more := range []string{"--verify-retries=1", "--protect=a.txt"} {
+		r.equal("steps with "+more, r.run(1, "go on", "--hold", "--resume", "last", more).Get("steps").Int(), int64(2))
+	}
 	r.beside(0, "review", "reject")
 	r.equal("a plan's check", r.run(0, "think", "--resume", "last", "--plan").Get("verify").Raw, "null")
 	r.equal("another check", r.run(0, "--resume", "last", "--verify", "true").Get("verify.command").Str, "true")

@@ -65,11 +65,21 @@ func TestTheNearestInstructionsGetTheRoom(t *testing.T) {
 	r.write("AGENTS.local.md", strings.Repeat("n", 60_000))
 	stderr := r.command("task").start().exits(0).stderr.String()
 	r.contains(stderr, "AGENTS.md was cut short")
-	r.contains(stderr, "CLAUDE.md was not read")
+	r.contains(stderr, "CLAUDE.md was not read: it is larger than 1 MiB")
 	r.equal("instructions", r.instructions(), []string{
 		"AGENTS.md: " + strings.Repeat("宽", (64<<10-60_000)/3) + "\n[cut short: read the file for the rest]",
 		"AGENTS.local.md: " + r.read("AGENTS.local.md"),
 	})
+}
+
+func TestAHiddenFileIsNeverTakenForInstructions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, step(bash("ln -s ../.dsh/.env src/AGENTS.md"), read("src/a.txt")), done)
+	r.env = append(r.env, "DSH_HOME="+r.path(".dsh"))
+	r.write(".dsh/.env", "OTHER=value\n")
+	r.write("src/a.txt", "a\n")
+	r.contains(r.command("task").start().exits(0).stderr.String(), "src/AGENTS.md was not read: it is a link to a file that is closed")
+	r.equal("instructions", len(r.instructions()), 0)
 }
 
 func TestLinkedInstructionsAreFollowedOnlyWithinTheProject(t *testing.T) {

@@ -44,6 +44,25 @@ func TestToolsCannotReadTheKeysFile(t *testing.T) {
 	}
 }
 
+func TestToolsCanReadOnlyTheProjectsOwnConfigFile(t *testing.T) {
+	t.Parallel()
+	for file, readable := range map[string]bool{"../etc/nightly.yaml": false, "ci/nightly.yaml": true} {
+		r := newRig(t, step(read(file), bash("cat "+file)), done)
+		r.write(file, "max-steps: 7\n")
+		r.run(0, "work", "--config", file)
+		for _, result := range r.toolResults() {
+			r.equal(result, strings.Contains(result, "max-steps"), readable)
+		}
+	}
+}
+
+func TestTheNotesOfAChangeAreTold(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, step(bash("rm -r vendor/.hg")), done)
+	r.write("vendor/.hg/store", "history\n")
+	r.contains(r.command("work").start().exits(0).stderr.String(), "warning: deleted or moved, which review cannot follow or take back: vendor/.hg")
+}
+
 func TestALaterRunRemovesTheTemporaryFolderOfAKilledOne(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, step(bash(`touch "$TMPDIR/left"; `+spawn+"sleep 600")))

@@ -75,7 +75,7 @@ func Parse(file, text string, keys map[string]Kind) ([]*Task, error) {
 	room := maxExpanded
 	for i, entry := range list {
 		tasks[i] = &Task{File: file, Line: entry.Line}
-		if err := tasks[i].read(entry, kinds); err != nil {
+		if err := tasks[i].read(text, entry, kinds); err != nil {
 			return nil, err
 		}
 		if room -= tasks[i].size(); room < 0 {
@@ -95,13 +95,13 @@ func (t *Task) size() int {
 	return size
 }
 
-func (t *Task) read(entry *yaml.Node, kinds map[string]Kind) error {
+func (t *Task) read(text string, entry *yaml.Node, kinds map[string]Kind) error {
 	if resolved(entry).Kind != yaml.MappingNode {
 		return t.errorAt(t.Line, "a task must have keys").WithHint("give it an id and a task")
 	}
 	var values map[string]yaml.Node
 	if err := entry.Decode(&values); err != nil {
-		return notYAML(t.File, err)
+		return notYAML(t.File, text, err)
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		kind, known := kinds[key]
@@ -114,8 +114,8 @@ func (t *Task) read(entry *yaml.Node, kinds map[string]Kind) error {
 		if err != nil {
 			return t.errorAt(line, "%s %w", key, err).WithHint("put text that begins with { or [ in quotes")
 		}
-		for _, text := range texts {
-			if err := t.set(Option{key, text, line}); err != nil {
+		for _, value := range texts {
+			if err := t.set(Option{key, value, line}); err != nil {
 				return err
 			}
 		}

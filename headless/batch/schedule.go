@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -56,7 +55,7 @@ func (b *Batch) Run(ctx context.Context, tasks []*Task) ([]*Outcome, error) {
 		if b.Continue {
 			break
 		}
-		if err := errors.Join(b.State.forget(task), remove(b.State.Baseline(task))); err != nil {
+		if err := core.RemoveIfThere(b.State.path(task), b.State.Baseline(task)); err != nil {
 			return nil, err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -85,14 +84,7 @@ func (s *State) Baseline(task *Task) string {
 	return filepath.Join(s.folder, digest(task.ID)+".protected.json")
 }
 
-func (s *State) forget(task *Task) error { return remove(s.path(task)) }
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (s *State) forget(task *Task) error { return core.RemoveIfThere(s.path(task)) }
 
 func digest(parts ...string) string {
 	sum := sha256.New()

@@ -22,7 +22,7 @@ func listIn(file, text string) ([]*yaml.Node, error) {
 	}
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return nil, notYAML(file, err)
+		return nil, notYAML(file, text, err)
 	case len(second.Content) > 0 && second.Content[0].Tag != "!!null":
 		return nil, errorAt(file, second.Line, "a second document begins").WithHint("keep all tasks in one list")
 	case len(document.Content) == 0:
@@ -116,12 +116,7 @@ func lineOfKey(mapping *yaml.Node, key string) int {
 	return 0
 }
 
-func notYAML(file string, err error) error {
-	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
-	if located, ok := strings.CutPrefix(cause, "line "); ok {
-		cause = located
-	} else {
-		cause = " " + cause
-	}
-	return core.Errorf(core.Usage, "%s:%s", file, cause).WithHint("a batch file is YAML: indent with spaces, and quote text that holds a colon")
+func notYAML(file, text string, err error) error {
+	line, cause := core.YAMLFault(text, err)
+	return errorAt(file, line, "%s", cause).WithHint("a batch file is YAML: indent with spaces, and quote text that holds a colon")
 }

@@ -4,6 +4,7 @@ package userfile
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -11,6 +12,17 @@ import (
 
 	"dshkit/core"
 )
+
+// Read is core.ReadFound for a message that has named the file already: the error calls it "it".
+func Read(files fs.FS, name string, limit int) ([]byte, error) {
+	data, err := core.ReadFound(files, name, limit)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, failed.Err
+	} else if err != nil && strings.HasPrefix(err.Error(), name+" ") {
+		return nil, errors.New("it" + strings.TrimPrefix(err.Error(), name))
+	}
+	return data, err
+}
 
 // Misspelt returns the known key that key is a slip for, or "". It is for formats in which
 // other programs have keys of their own, such as envFile beside env.
