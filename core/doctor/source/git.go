@@ -5,8 +5,10 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"dshkit/core"
 	"dshkit/core/gitexec"
@@ -19,6 +21,9 @@ func fetchGit(ctx context.Context, t target, options Options) (*Package, error) 
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go watchSize(ctx, dir, stop)
 	repo := gitexec.At(dir, options.Vars)
 	if _, err := repo.Output(ctx, gitexec.Call{Args: []string{"init", "--quiet", "--bare", "--template="}}); err != nil {
 		return nil, err
@@ -29,7 +34,9 @@ func fetchGit(ctx context.Context, t target, options Options) (*Package, error) 
 	if err == nil {
 		committed, err = readCommit(ctx, repo, commit+":"+t.subdir)
 	}
-	if core.HasCode(err, core.GitFailed) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if core.HasCode(err, core.GitFailed) {
 		said, _, _ := strings.Cut(strings.ReplaceAll(err.Error(), t.location, Redact(t.location)), "\n\n")
 		return nil, core.Errorf(core.GitFailed, "%s", strings.Join(strings.Fields(said), " ")).WithHint("check the address and the ref with `git ls-remote %s`", Redact(t.location))
 	} else if err != nil {
@@ -40,6 +47,22 @@ func fetchGit(ctx context.Context, t target, options Options) (*Package, error) 
 		return nil, err
 	}
 	return &Package{Kind: KindGit, Files: files, Committed: committed, Present: committed}, nil
+}
+
+// watchSize stops a fetch that would fill the disk, for which git has no limit of its own.
+func watchSize(ctx context.Context, dir string, stop context.CancelCauseFunc) {
+	for glance := time.Tick(200 * time.Millisecond); ctx.Err() == nil; <-glance {
+		var size int64
+		_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, _ error) error { // files come and go meanwhile
+			if info != nil {
+				size += info.Size()
+			}
+			return nil
+		})
+		if size > maxFetched {
+			stop(core.Errorf(core.TooLarge, "git fetched more than %d MiB", maxFetched>>20).WithHint("clone the repository yourself, and name the plugin's folder"))
+		}
+	}
 }
 
 // fetchCommit returns a name for the commit in repo.

@@ -19,6 +19,7 @@ import (
 // The limits on one package.
 const (
 	maxBytes   = 256 << 20
+	maxFetched = 1 << 30 // by git, which may bring a whole history
 	maxEntries = 100_000
 	maxDepth   = 100
 	timeLimit  = 2 * time.Minute

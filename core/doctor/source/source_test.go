@@ -140,6 +140,13 @@ func TestGit(t *testing.T) {
 	}
 }
 
+func TestGitStopsBeforeTheDiskIsFull(t *testing.T) {
+	o := user(t)
+	// In place of ssh: a pack that is too large, though it takes no space, and then no end.
+	o.Vars = o.Vars.With("GIT_ALLOW_PROTOCOL=ssh", "GIT_SSH_VARIANT=simple", "GIT_SSH_COMMAND=dd if=/dev/null of=objects/pack/tmp_pack bs=1048576 seek=1025; cat >/dev/null #")
+	fails(t, "git+ssh://host.invalid/plugin.git", o, "more than 1024 MiB")
+}
+
 // archive has a header for each entry, and no content.
 func archive(entries ...tar.Header) []byte {
 	var data bytes.Buffer
