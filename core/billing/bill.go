@@ -32,12 +32,9 @@ func (r Request) PriceName() string {
 	return r.Provider + "/" + r.Model
 }
 
-// Metered reports whether it is known what the request used.
-func (r Request) Metered() bool { return r.Usage != nil && plausible(*r.Usage) }
-
-// plausible reports whether one request can have used so much. A negative count, or
+// Plausible reports whether one request can have used so much. A negative count, or
 // one that overflows a sum, would hide what other requests cost.
-func plausible(u llm.Usage) bool {
+func Plausible(u llm.Usage) bool {
 	const most = 1 << 32
 	return min(u.InputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.OutputTokens) >= 0 &&
 		max(u.InputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.OutputTokens) <= most
@@ -69,7 +66,7 @@ func (p Pricing) Bill(request Request) Bill {
 	var bill Bill
 	switch {
 	case p.Replays.Answered(request):
-	case !request.Metered():
+	case request.Usage == nil:
 		bill.Unmetered = 1
 	default:
 		tariff, _ := p.Prices.Tariff(request.PriceName(), request.Time)

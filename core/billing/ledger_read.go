@@ -34,7 +34,7 @@ func ReadLedger(ctx context.Context, home string, since, until time.Time, each f
 // A record is a line of a ledger.
 type record interface{ valid() bool }
 
-func (p Payment) valid() bool { return !p.Time.IsZero() && (p.Usage == nil || plausible(*p.Usage)) }
+func (p Payment) valid() bool { return !p.Time.IsZero() && (p.Usage == nil || Plausible(*p.Usage)) }
 
 func readMonths[R record](ctx context.Context, dir string, since, until time.Time, each func(R)) ([]Damage, error) {
 	var damage []Damage

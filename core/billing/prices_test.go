@@ -158,12 +158,14 @@ func TestBadPriceFiles(t *testing.T) {
 		"holidays:\n  2028: [02-30]":                             `line 2: "02-30" is not a day`,
 		"holidays:\n  2028: 01-01":                               "line 2: expected a list",
 		"peak:\n  hours: [12-9]":                                 `line 2: "12-9" is not a range`,
-		strings.Repeat("#", 2<<20):                               "larger than 1 MiB",
 	} {
 		_, err := load(t, text)
 		if core.AsError(err).ExitStatus() != core.ExitUsage || !strings.Contains(err.Error(), "my prices.yaml: "+want) {
 			t.Errorf("%.60q: got %v, want %s", text, err, want)
 		}
+	}
+	if _, err := load(t, strings.Repeat("#", 2<<20)); !core.HasCode(err, core.TooLarge) {
+		t.Errorf("a large file: %v", err)
 	}
 	if _, err := billing.LoadPrices(filepath.Join(t.TempDir(), "absent")); !core.HasCode(err, core.BadConfig) {
 		t.Errorf("a missing file: %v", err)

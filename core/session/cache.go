@@ -10,13 +10,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"dshkit/core"
 )
 
 // cacheName must change whenever a log would be summarized differently.
-const cacheName = "sessions.v2"
+const cacheName = "sessions.v3"
+
+const maxCache = 1 << 30
 
 // identity tells whether a file is still the one that was read.
 type identity struct {
@@ -49,7 +52,7 @@ func (h Homes) cachePath() string { return filepath.Join(h.Own, "cache", cacheNa
 // loadCache returns the readings by path. A cache that is missing or damaged is an empty one.
 func (h Homes) loadCache() map[string]*reading {
 	readings := map[string]*reading{}
-	data, _ := os.ReadFile(h.cachePath())
+	data, _ := core.ReadFoundAt(h.cachePath(), maxCache)
 	end := len(data) - crc32.Size
 	if h.Own == "" || end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return readings
@@ -66,7 +69,11 @@ func (h Homes) saveCache(readings map[string]*reading) {
 	if h.Own == "" || os.MkdirAll(filepath.Dir(h.cachePath()), core.PrivateDir) != nil {
 		return
 	}
-	_ = os.Remove(filepath.Join(filepath.Dir(h.cachePath()), "sessions.v1")) // it would keep the titles of pruned sessions
+	for _, name := range namesIn(filepath.Dir(h.cachePath())) {
+		if strings.HasPrefix(name, "sessions.v") && name != cacheName { // it would keep the titles of pruned sessions
+			_ = os.Remove(filepath.Join(filepath.Dir(h.cachePath()), name))
+		}
+	}
 	_ = core.ReplaceFile(h.cachePath(), core.PrivateFile, func(file io.Writer) error {
 		out, sum := bufio.NewWriter(file), crc32.NewIEEE()
 		encoder := gob.NewEncoder(io.MultiWriter(out, sum))

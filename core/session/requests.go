@@ -42,11 +42,12 @@ func (f *requestFinder) follow(event Event) {
 		f.addChunk(event)
 	case typeRequest:
 		f.asked = authorOf(event.field("header.config"))
-	case typeStepStart, typeRetry, typeRetryStarted:
+	case typeStepStart, typeRetry, typeRetryStarted, "compaction/start", "compact/start", "compaction/end", "compact/end":
 		f.endChunks()
 		f.began = event.at
-	case typeStepEnd, typeTurnStart, typeTurnEnd, typeEndSeed, "compaction/start", "compact/start":
+	case typeStepEnd, typeTurnStart, typeTurnEnd, typeEndSeed:
 		f.endChunks()
+		f.began = 0
 	case typeAssistant:
 		by := event.field("message.source")
 		if !by.Exists() {
@@ -58,7 +59,7 @@ func (f *requestFinder) follow(event Event) {
 		f.end(attempt{kind: Attempted, last: event, failure: failure}, statedUsage(event), author{})
 	case typeSummary, typeEarlySummary:
 		if usage := usageOf(event.field("usage")); usage != nil {
-			f.found(attempt{Request: f.request(event.at, usage, authorOf(event.field("{provider,model}"))), kind: Compacted, last: event})
+			f.found(attempt{Request: f.request(usage, authorOf(event.field("{provider,model}"))), kind: Compacted, last: event})
 		}
 	}
 }
@@ -97,14 +98,17 @@ func (f *requestFinder) endChunks() {
 
 // end counts one usage for an attempt: its chunks repeat what its message states.
 func (f *requestFinder) end(ended attempt, stated *llm.Usage, by author) {
-	ended.Request = f.request(f.began, cmp.Or(stated, f.chunks.Usage), by)
+	ended.Request = f.request(cmp.Or(stated, f.chunks.Usage), by)
 	f.began, f.chunks, f.chunked, f.finished = 0, attempt{}, false, false
 	f.found(ended)
 }
 
-func (f *requestFinder) request(began int64, usage *llm.Usage, by author) billing.Request {
+func (f *requestFinder) request(usage *llm.Usage, by author) billing.Request {
+	if usage != nil && !billing.Plausible(*usage) {
+		usage = nil
+	}
 	return billing.Request{
-		Time:  time.UnixMilli(cmp.Or(began, f.lastTime)),
+		Time:  time.UnixMilli(cmp.Or(f.began, f.lastTime)),
 		Model: cmp.Or(by.Model, f.asked.Model), Provider: cmp.Or(by.Provider, f.asked.Provider), Usage: usage,
 	}
 }

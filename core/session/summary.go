@@ -122,7 +122,7 @@ func (c *counter) addRequest(ended attempt) {
 		return
 	}
 	if c.Requests.add(ended.Request); ended.kind == Compacted {
-		c.CompactionUsage = c.CompactionUsage.Plus(*ended.Usage)
+		c.CompactionUsage = c.CompactionUsage.Plus(valueOf(ended.Usage))
 	} else {
 		c.Usage = c.Usage.Plus(valueOf(ended.Usage))
 	}

@@ -30,7 +30,7 @@ func (m *meter) count(by payer, request billing.Request) {
 	if m.into == nil {
 		return
 	}
-	if m.into.requests++; request.Metered() {
+	if m.into.requests++; request.Usage != nil {
 		m.into.usage = m.into.usage.Plus(*request.Usage)
 	} else {
 		m.into.unknown++
