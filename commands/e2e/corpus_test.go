@@ -61,9 +61,13 @@ func TestRepliesFromRealSessionsDriveTheLoop(t *testing.T) {
 }
 
 func loadRun(t *testing.T, log string) loggedRun {
-	messages, err := session.Messages(log)
+	read, err := session.ReadTurns(log)
 	if err != nil {
-		t.Errorf("%s: %v", log, err)
+		t.Fatalf("%s: %v", log, err)
+	}
+	var messages []llm.Message
+	for _, turn := range read.Turns {
+		messages = append(messages, turn.Messages...)
 	}
 	logged := loggedRun{results: map[string]llm.Message{}}
 	for _, message := range messages {

@@ -53,11 +53,13 @@ func (l *longRun) lastRequest() string {
 	return string(requests[len(requests)-1].Body)
 }
 
-// history is what a resumed session would start from, less the ids that a replay makes anew.
+// history is what a fork of the session starts from, less the ids that a replay makes anew.
 func (l *longRun) history(path string) (texts []string) {
-	messages, err := session.History(path)
+	fork, err := session.Homes{Own: l.t.TempDir()}.Fork(path, 1, l.dir, func(string) error { return nil })
 	l.must(err)
-	for _, message := range messages {
+	copied, err := session.ReadTurns(fork.Path)
+	l.must(err)
+	for _, message := range copied.Turns[0].Messages {
 		texts = append(texts, message.Text)
 	}
 	return texts
@@ -92,7 +94,7 @@ func TestCompactionIsLoggedAndReplayed(t *testing.T) {
 				l.contains(l.lastRequest(), kept)
 			}
 			var sent []string
-			for _, message := range l.lastMessages() {
+			for _, message := range l.lastMessages()[1:] { // a fork has no system prompt
 				sent = append(sent, message.Text)
 			}
 			logged := l.history(result.Get("sessionPath").Str)

@@ -55,9 +55,11 @@ func TestEveryCorpusLogIsExportedWithItsFigures(t *testing.T) {
 			same(t, path, want.ToolCalls, calls)
 			everyFormat(t, s, []string{"the system prompt"}, "%!")
 			answers := gjson.Get(document(s, JSON), `[turns.#.items.#.text]|@flatten:{"deep":true}`).String()
-			for _, message := range must(session.Messages(path)) {
-				if text := quote(message.Text); message.Role == "assistant" && message.Text != "" && !strings.Contains(canonical(answers), text) {
-					t.Errorf("%s lacks %s", path, text)
+			for _, turn := range must(session.SalvageTurns(path)).Turns {
+				for _, message := range turn.Messages {
+					if text := quote(message.Text); message.Role == "assistant" && message.Text != "" && !strings.Contains(canonical(answers), text) {
+						t.Errorf("%s lacks %s", path, text)
+					}
 				}
 			}
 			return err

@@ -12,24 +12,10 @@ import (
 	"dshkit/core/llm"
 )
 
-// Messages returns every message that was appended to the log at path, inherited
-// ones too, as if nothing had been compacted. A damaged log gives what can be read and an error.
-func Messages(path string) ([]llm.Message, error) {
-	c, err := load(path)
-	return messagesOf(c.appended), err
-}
-
-// History returns what a model would see next in the log at path: compactions
-// applied, and each call followed by one result. Damage is reported as by Messages.
-func History(path string) ([]llm.Message, error) {
-	c, err := load(path)
-	return messagesOf(c.history()), err
-}
-
 // conversation is a whole log, read for its messages.
 type conversation struct {
 	state
-	appended  []node
+	appended  int // messages, replaced ones too
 	surface   []node
 	completed map[int]bool // by turn
 }
@@ -41,15 +27,6 @@ type node struct {
 	seq  int64
 	turn int
 	data jsontext.Value // of a result that a compaction would shorten
-}
-
-func load(path string) (*conversation, error) {
-	r, err := Open(path)
-	if err != nil {
-		return &conversation{}, err
-	}
-	defer r.Close()
-	return readConversation(r)
 }
 
 func readConversation(r *Reader) (*conversation, error) { return readConversationTo(r, math.MaxInt) }
@@ -64,7 +41,7 @@ func readConversationTo(r *Reader, turn int) (*conversation, error) {
 		}
 		c.seq, c.time = event.Seq+event.Span, cmp.Or(event.at, c.time)
 		c.follow(r, event)
-		if len(c.appended) > maxMessages {
+		if c.appended > maxMessages {
 			return c, tooMany(r.path, "messages")
 		}
 		if event.Type == typeTurnEnd && c.Turn == turn {
@@ -118,7 +95,7 @@ func (c *conversation) addMessage(r *Reader, event Event, role llm.Role) {
 		}
 		return
 	}
-	c.appended, c.surface = append(c.appended, added), append(c.surface, added)
+	c.appended, c.surface = c.appended+1, append(c.surface, added)
 	switch role {
 	case llm.Assistant:
 		c.expectCalls(added.Calls)

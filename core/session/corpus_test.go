@@ -43,7 +43,7 @@ func TestFixturesGiveTheirFigures(t *testing.T) {
 				requested = requested.Plus(valueOf(request.Usage))
 			}
 			same(t, "usage of the requests", tokens("tokens").Plus(tokens("compactionTokens")), requested)
-			wantPaired(t, must(History(path)))
+			wantPaired(t, must(historyAt(path)))
 		})
 		delete(expected, name)
 	}
@@ -65,7 +65,7 @@ func TestLogsOfRealDshGiveTheirFigures(t *testing.T) {
 			}
 			same(t, "id", want.Get("id").Str, got.Header.ID)
 			same(t, "events", want.Get("events").Int(), closed.seq)
-			same(t, "messages", want.Get("messages").Int(), int64(len(must(History(path)))))
+			same(t, "messages", want.Get("messages").Int(), int64(len(must(historyAt(path)))))
 			same(t, "end", want.Get("end").Str, got.LastTurnEnd)
 			same(t, "torn", want.Get("tornFrame").Bool(), len(got.Problems) > 0)
 			same(t, "calls", want.Get("toolCalls").Int(), int64(got.ToolCalls))
@@ -91,7 +91,7 @@ func TestEveryCorpusLogCanBeContinued(t *testing.T) {
 			next := answer()
 			log := w.resuming(path).run(t, next)
 
-			inherited := slices.DeleteFunc(must(History(path)), func(m llm.Message) bool { return m.Role == llm.System })
+			inherited := slices.DeleteFunc(must(historyAt(path)), func(m llm.Message) bool { return m.Role == llm.System })
 			same(t, "messages inherited from "+path, len(inherited), len(next.task.History))
 			same(t, "own figures of a copy of "+path,
 				Counts{Turns: 1, UserMessages: 1, Prompts: 1, LastTurnEnd: "completed", Usage: *says("").Usage}, must(Summarize(log)).Counts)
@@ -99,7 +99,7 @@ func TestEveryCorpusLogCanBeContinued(t *testing.T) {
 	}
 }
 
-func TestCompactionIsFoldedOnlyInHistory(t *testing.T) {
+func TestCompactionIsFoldedInHistory(t *testing.T) {
 	path := filepath.Join(corpus(t, "dsh-sessions"), "v3/session-compaction-recovery/session.v3.jsonl")
 	sources := func(messages []llm.Message) (all []llm.Source) {
 		for _, m := range messages {
@@ -107,12 +107,11 @@ func TestCompactionIsFoldedOnlyInHistory(t *testing.T) {
 		}
 		return all
 	}
-	same(t, "appended", []llm.Source{"system-prompt", "user", "runtime-context", "model", "tool", "model"}, sources(must(Messages(path))))
-	same(t, "folded", []llm.Source{"system-prompt", "compact-checkpoint", "model", "tool", "model"}, sources(must(History(path))))
+	same(t, "folded", []llm.Source{"system-prompt", "compact-checkpoint", "model", "tool", "model"}, sources(must(historyAt(path))))
 }
 
 func TestSignaturesOfDshAreRead(t *testing.T) {
-	messages := must(Messages(filepath.Join(corpus(t, "dsh-sessions"), "v4/session-apply-patch-update/session.v4.jsonl")))
+	messages := must(surfaceAt(filepath.Join(corpus(t, "dsh-sessions"), "v4/session-apply-patch-update/session.v4.jsonl")))
 	same(t, "signature", "f80d9b0c-e77d-4c8b-acc3-9b90115d935c", messages[len(messages)-1].Signature)
 }
 

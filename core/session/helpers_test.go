@@ -125,7 +125,7 @@ func (w world) run(t tester, s *script) string {
 	if err := sessiontest.Check(*result.SessionPath); err != nil {
 		t.Fatalf("%v", err)
 	}
-	same(t, "history in the log", s.history, must(History(*result.SessionPath)))
+	same(t, "history in the log", s.history, must(historyAt(*result.SessionPath)))
 	return *result.SessionPath
 }
 
@@ -225,4 +225,25 @@ func wantPaired(t tester, history []llm.Message) {
 	if len(open) > 0 {
 		t.Fatalf("unanswered calls: %+v", open)
 	}
+}
+
+func load(path string) (*conversation, error) {
+	r, err := Open(path)
+	if err != nil {
+		return &conversation{}, err
+	}
+	defer r.Close()
+	return readConversation(r)
+}
+
+// surfaceAt gives the messages of a log as they stand, with no result made up.
+func surfaceAt(path string) ([]llm.Message, error) {
+	c, err := load(path)
+	return messagesOf(c.surface), err
+}
+
+// historyAt gives what a model would see next.
+func historyAt(path string) ([]llm.Message, error) {
+	c, err := load(path)
+	return messagesOf(c.history()), err
 }

@@ -127,7 +127,7 @@ func TestWhatIsAboutToRunIsOnDisk(t *testing.T) {
 			calls++
 			same(t, "calls on disk", calls, must(Summarize(must(w.Homes.Find("last", w.root)))).ToolCalls)
 		case agent.Requested, agent.Retried:
-			same(t, "messages on disk", s.history, must(Messages(must(w.Homes.Find("last", w.root)))))
+			same(t, "messages on disk", s.history, must(surfaceAt(must(w.Homes.Find("last", w.root)))))
 		}
 	}
 	w.run(t, s)
@@ -261,7 +261,7 @@ func BenchmarkRead(b *testing.B) {
 	b.Run("History", func(b *testing.B) {
 		b.SetBytes(size)
 		for b.Loop() {
-			must(History(log))
+			must(historyAt(log))
 		}
 	})
 }

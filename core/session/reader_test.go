@@ -72,7 +72,7 @@ func TestReadsWhatCanBeRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := save(t, filepath.Join(t.TempDir(), "log"), test.log)
-			messages, err := Messages(path)
+			messages, err := surfaceAt(path)
 			same(t, "messages", test.read, texts(messages))
 			if test.problem != "" && !test.torn {
 				wantCode(t, err, core.BadSession, test.problem)
@@ -114,7 +114,7 @@ func TestLongLine(t *testing.T) {
 	long := strings.Repeat("x", 20<<20)
 	log := headerLine(4, "s", "/w") + promptLine(0, long)
 	for _, data := range [][]byte{[]byte(log), framed(log)} {
-		same(t, "length", len(long), len(must(Messages(save(t, filepath.Join(t.TempDir(), "log"), data)))[0].Text))
+		same(t, "length", len(long), len(must(surfaceAt(save(t, filepath.Join(t.TempDir(), "log"), data)))[0].Text))
 	}
 }
 
@@ -138,7 +138,7 @@ func TestBombsAreRefused(t *testing.T) {
 		})
 	}
 	chatter := framed(strings.Repeat(`{"type":"user/message"}`+"\n", maxMessages+1))
-	_, err := Messages(save(t, filepath.Join(t.TempDir(), "log"), slices.Concat(head, chatter)))
+	_, err := surfaceAt(save(t, filepath.Join(t.TempDir(), "log"), slices.Concat(head, chatter)))
 	wantCode(t, err, core.TooLarge, "messages")
 }
 
@@ -159,10 +159,9 @@ func TestReplacementGoesByPosition(t *testing.T) {
 	}
 	log := headerLine(4, "s", "/w") + promptLine(0, "a") + promptLine(1, "b") + promptLine(2, "c") + replacing(3, "A", 0, 0) + replacing(4, "AB", 3, 1)
 	path := save(t, filepath.Join(t.TempDir(), "log"), []byte(log))
-	same(t, "history", "AB c", texts(must(History(path))))
-	same(t, "messages", "a b c", texts(must(Messages(path))))
+	same(t, "history", "AB c", texts(must(historyAt(path))))
 
-	_, err := History(save(t, path, []byte(log+replacing(5, "x", 0, 2))))
+	_, err := historyAt(save(t, path, []byte(log+replacing(5, "x", 0, 2))))
 	wantCode(t, err, core.BadSession, "line 7")
 }
 
@@ -174,7 +173,7 @@ func FuzzReader(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		path := save(t, filepath.Join(t.TempDir(), "log"), data)
-		history, _ := History(path)
+		history, _ := historyAt(path)
 		wantPaired(t, history)
 		if _, err := Summarize(path); err != nil && core.AsError(err).ExitStatus() != core.ExitUsage {
 			t.Fatal(err)

@@ -114,7 +114,7 @@ func TestRepairMends(t *testing.T) {
 			for _, mend := range got.Mended {
 				kinds = append(kinds, mend.Kind)
 			}
-			for _, message := range must(Messages(got.Path)) {
+			for _, message := range must(surfaceAt(got.Path)) {
 				texts = append(texts, message.Text)
 			}
 			same(t, "mended", c.kinds, strings.Join(kinds, " "))
@@ -206,7 +206,7 @@ func TestForkLeavesOutLaterTurns(t *testing.T) {
 	same(t, "the home after refusals", before, tree(w.Homes.Own))
 
 	fork := must(w.Homes.Fork(path, 1, w.root, func(string) error { return nil }))
-	same(t, "history", first.history[1:], must(History(fork.Path)))
+	same(t, "history", first.history[1:], must(historyAt(fork.Path)))
 	same(t, "its own work", Counts{}, must(Summarize(fork.Path)).Counts)
 	same(t, "resumed in place", fork.Path, w.resuming(fork.ID).run(t, answer()))
 }

@@ -56,7 +56,7 @@ func TestResumeAfterACutAtEveryByte(t *testing.T) {
 			t.Fatalf("cut at %d: %v", size, err)
 		}
 		wantPaired(t, next.task.History)
-		same(t, "history in the log", next.history, must(History(*result.SessionPath)))
+		same(t, "history in the log", next.history, must(historyAt(*result.SessionPath)))
 		logged := slices.DeleteFunc(next.task.History, func(m llm.Message) bool { return m.Text == notStartedText || m.Text == outcomeUnknownText })
 		if len(logged) < kept || len(logged) > 0 && texts(logged) != texts(first.history[:len(logged)]) {
 			t.Fatalf("cut at %d: a shorter log gave %d messages, and this one %+v", size, kept, logged)
