@@ -2,17 +2,17 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"dshkit/core"
+	"dshkit/core/billing"
 	"dshkit/core/export"
+	"dshkit/core/redact"
 	"dshkit/core/session"
 )
 
@@ -85,16 +85,16 @@ func exportSessions(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	conversation, err := readConversation(in, path, session.Children(path))
+	conversation, err := readConversation(in, path)
 	if err != nil {
 		return nil, err
 	}
-	warnOfPrices(in, conversation.WithChildren.PriceWarning)
 	if target := exportTarget(in); target != "" {
 		file, err := exportTo(in, conversation, format, target, path)
 		if err != nil {
 			return nil, err
 		}
+		warnOfCuts(in, file)
 		return &exportReport{Files: []exportedFile{file}}, nil
 	} else if wantsJSONResult(in) {
 		return sessionDocument{conversation}, nil
@@ -130,13 +130,13 @@ func exportFormat(in *invocation) (export.Format, error) {
 }
 
 // readConversation warns of all that is missing from what it returns.
-func readConversation(in *invocation, path string, subagents []session.Child) (*export.Session, error) {
+func readConversation(in *invocation, path string) (*export.Session, error) {
 	settings, _ := in.settings() // whoever found the log has checked them
 	log, err := session.SalvageTurns(path)
 	if err != nil {
 		return nil, err
 	}
-	pricing, err := pricingOf(in, settings, log.Header)
+	pricing, err := pricingSince(in, settings, log.Header.CreatedAt)
 	if err != nil {
 		return nil, err
 	}
@@ -144,18 +144,18 @@ func readConversation(in *invocation, path string, subagents []session.Child) (*
 	if err != nil {
 		in.warn("%v", err)
 	}
-	options := export.Options{
-		Reasoning: in.flags.Bool("reasoning"), NoTools: in.flags.Bool("no-tools"), Title: notes.Title,
-		Pricing: pricing,
-	}
-	if !in.flags.Bool("no-redact") {
-		options.Secrets = secretsIn(in, settings, log.Header.Cwd)
-	}
-	conversation := export.Of(log, subagents, options)
-	for _, problem := range conversation.Problems {
-		in.warn("%s is incomplete: %s", core.OneLine(conversation.ID), core.OneLine(problem))
-	}
+	options := exportOptions(in, pricing, notes, secretsIn(in, settings, log.Header.Cwd))
+	conversation := export.Of(log, session.FamiliesOf(session.Children(path)), options)
+	warnOfGaps(in, conversation.ID, conversation.Problems)
+	warnOfPrices(in, conversation.WithChildren.PriceWarning)
 	return conversation, nil
+}
+
+func exportOptions(in *invocation, pricing billing.Pricing, notes session.Notes, secrets *redact.Redactor) export.Options {
+	if in.flags.Bool("no-redact") {
+		secrets = nil
+	}
+	return export.Options{Reasoning: in.flags.Bool("reasoning"), NoTools: in.flags.Bool("no-tools"), Title: notes.Title, Secrets: secrets, Pricing: pricing}
 }
 
 func exportTo(in *invocation, conversation *export.Session, format export.Format, target, log string) (exportedFile, error) {
@@ -168,81 +168,17 @@ func exportTo(in *invocation, conversation *export.Session, format export.Format
 		file.Cuts, err = conversation.Write(w, format)
 		return err
 	})
-	if file.Cuts != "" {
-		in.warn("%s: %s", target, file.Cuts)
-	}
 	return file, err
 }
 
-// exportSince goes on past a log that cannot be read. A subagent has a file only if its parent is gone.
-func exportSince(in *invocation, format export.Format) (report, error) {
-	folder := exportTarget(in)
-	if folder == "" || len(in.operands)+len(in.rest) > 0 {
-		return nil, in.command.usageError("--since takes a folder after -o, and no session")
+func warnOfGaps(in *invocation, id string, problems []string) {
+	for _, problem := range problems {
+		in.warn("%s is incomplete: %s", core.OneLine(id), core.OneLine(problem))
 	}
-	since, errSince := momentFlag(in, "since")
-	settings, errSettings := in.settings()
-	if err := cmp.Or(errSince, errSettings); err != nil {
-		return nil, err
-	}
-	entries, skipped, err := homesOf(settings).Catalog(in.ctx, session.Scope{})
-	if err != nil {
-		return nil, err
-	}
-	warnOfSkipped(in, skipped)
-	roots, subagents := familiesOf(entries)
-	roots = slices.DeleteFunc(roots, func(e session.Entry) bool {
-		return e.Updated().Before(since) || !in.flags.Bool("all") && !e.RanIn(in.dir)
-	})
-	if len(roots) == 0 {
-		in.hint("no session was active in that time; --all takes those of every directory")
-	}
-	if err := os.MkdirAll(in.path(folder), 0o777); err != nil {
-		return nil, core.Errorf(core.IO, "cannot make the folder %s: %w", folder, err).WithHint("give -o a folder that you may write")
-	}
-	found, taken := &exportReport{Skipped: skipped}, map[string]bool{}
-	priceWarning := ""
-	for _, entry := range roots {
-		if in.ctx.Err() != nil {
-			return found, context.Cause(in.ctx)
-		}
-		conversation, err := readConversation(in, entry.Path, subagents)
-		if err != nil {
-			found.Skipped = append(found.Skipped, session.Skipped{Path: entry.Path, Reason: err.Error()})
-			in.warn("%v", err)
-			continue
-		}
-		file, err := exportTo(in, conversation, format, filepath.Join(folder, freeName(entry, taken)+"."+string(format)), entry.Path)
-		if err != nil {
-			return found, err
-		}
-		found.Files, priceWarning = append(found.Files, file), cmp.Or(priceWarning, conversation.WithChildren.PriceWarning)
-	}
-	warnOfPrices(in, priceWarning)
-	return found, nil
 }
 
-func familiesOf(entries []session.Entry) (roots []session.Entry, subagents []session.Child) {
-	present := map[string]bool{}
-	for _, entry := range entries {
-		present[entry.Header.ID] = true
+func warnOfCuts(in *invocation, file exportedFile) {
+	if file.Cuts != "" {
+		in.warn("%s: %s", file.Path, file.Cuts)
 	}
-	for _, entry := range entries {
-		if entry.Header.IsSubagent() && present[entry.Header.ParentSession] {
-			subagents = append(subagents, session.Child{Header: entry.Header, Path: entry.Path})
-		} else {
-			roots = append(roots, entry)
-		}
-	}
-	return roots, subagents
-}
-
-// freeName is that of the session's folder, which is its id made safe for a path. Both homes can hold one id.
-func freeName(entry session.Entry, taken map[string]bool) string {
-	name := filepath.Base(filepath.Dir(entry.Path))
-	for taken[strings.ToLower(name)] {
-		name += "+"
-	}
-	taken[strings.ToLower(name)] = true
-	return name
 }

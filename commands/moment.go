@@ -1,8 +1,10 @@
 package commands
 
 import (
+	"cmp"
 	"strconv"
 	"time"
+	_ "time/tzdata" // for TZ on systems that have no zone files
 )
 
 // momentFlag reads a flag that holds an age, a local date or an RFC 3339 time. One that is not set gives the zero time.
@@ -10,9 +12,13 @@ func momentFlag(in *invocation, name string) (time.Time, error) {
 	if !in.flags.IsSet(name) {
 		return time.Time{}, nil
 	}
-	text, now := in.flags.String(name), in.env.Now()
+	zone, err := in.zone()
+	if err != nil {
+		return time.Time{}, err
+	}
+	text, now := in.flags.String(name), in.env.Now().In(zone)
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if moment, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+		if moment, err := time.ParseInLocation(layout, text, zone); err == nil {
 			return moment, nil
 		}
 	}
@@ -26,4 +32,10 @@ func momentFlag(in *invocation, name string) (time.Time, error) {
 		}
 	}
 	return time.Time{}, in.command.usageError("--%s must be an age such as 12h, 7d or 2w, or a date such as 2027-01-31, not %q", name, text)
+}
+
+// zone is the user's time zone.
+func (in *invocation) zone() (*time.Location, error) {
+	zone, err := in.env.Vars.Zone()
+	return cmp.Or(zone, in.env.Now().Location()), err
 }

@@ -73,14 +73,24 @@ type sessionFacts struct {
 	Problems    []session.Problem `json:"problems"`
 }
 
-func factsOf(entry session.Entry, secrets *redact.Redactor) sessionFacts {
+// factsFinder gives the facts of sessions without their secrets, and with times in the user's zone.
+func factsFinder(in *invocation, settings core.Settings) func(session.Entry) sessionFacts {
+	zone, _ := in.zone() // the system's will do for showing a time
+	secrets := secretsByProject(in, settings)
+	return func(entry session.Entry) sessionFacts { return factsIn(entry, zone, secrets(entry.Header.Cwd)) }
+}
+
+func factsIn(entry session.Entry, zone *time.Location, secrets *redact.Redactor) sessionFacts {
 	facts := sessionFacts{
 		ID: entry.Header.ID, Title: unlessZero(entry.Name(secrets)), Cwd: unlessZero(entry.Header.Cwd),
 		Path: entry.Path, Source: unlessZero(entry.Source), Generation: entry.Header.Generation,
 		Parent: unlessZero(entry.Header.ParentSession), Subagent: entry.Header.IsSubagent(),
-		Created: session.TimeOf(entry.Header.CreatedAt), Updated: entry.Updated(), Status: entry.Status(),
+		Created: session.TimeOf(entry.Header.CreatedAt), Updated: entry.Updated().In(zone), Status: entry.Status(),
 		Turns: entry.Turns, Prompts: entry.Prompts, ToolCalls: entry.ToolCalls, Usage: entry.Usage.Plus(entry.CompactionUsage),
 		Pinned: entry.Notes.Pinned, Archived: entry.Notes.Archived, Complete: len(entry.Problems) == 0, Problems: entry.Problems,
+	}
+	if facts.Created != nil {
+		*facts.Created = facts.Created.In(zone)
 	}
 	if !entry.TurnOpen {
 		facts.LastTurnEnd = unlessZero(entry.LastTurnEnd)
@@ -131,14 +141,14 @@ func listSessions(in *invocation) (report, error) {
 	}
 	list.Skipped = skipped
 	warnOfSkipped(in, skipped)
-	secrets := secretsByProject(in, settings)
+	factsOf := factsFinder(in, settings)
 	list.Sessions = make([]sessionFacts, 0, len(entries))
 	pinned := 0
 	for _, entry := range entries {
 		if entry.Updated().Before(since) || entry.Notes.Archived && !in.flags.Bool("archived") {
 			continue
 		}
-		facts := factsOf(entry, secrets(entry.Header.Cwd))
+		facts := factsOf(entry)
 		if i := slices.IndexFunc(entry.Problems, func(p session.Problem) bool { return !p.Torn }); i >= 0 {
 			in.warn("%s is damaged at %s", entry.Path, entry.Problems[i])
 		}
@@ -168,6 +178,13 @@ func warnOfSkipped(in *invocation, skipped []session.Skipped) {
 }
 
 func (l sessionList) writeText(out *stream) {
+	if len(l.Sessions) == 0 {
+		out.printf("No sessions.\n")
+	}
+	l.writeRows(out)
+}
+
+func (l sessionList) writeRows(out *stream) {
 	var id, status, source, turns int // the widths of the columns
 	for _, s := range l.Sessions {
 		id, status = max(id, len(shortSessionID(s.ID))), max(status, len(s.Status))
@@ -188,7 +205,7 @@ func (l sessionList) writeText(out *stream) {
 			}
 			title = clip(title, max(room-core.Columns(marks+dir), 4))
 		}
-		out.printf("%-*s  %s  %-*s  %-*s  %*s  %s%s%s\n", id, shortSessionID(s.ID), s.Updated.Local().Format(minuteLayout), status, paintStatus(s.Status),
+		out.printf("%-*s  %s  %-*s  %-*s  %*s  %s%s%s\n", id, shortSessionID(s.ID), s.Updated.Format(minuteLayout), status, paintStatus(s.Status),
 			source, orDash(s.Source), turns, core.Counted(s.Turns, "turn"), title, paint(marks, color.FgCyan), paint(dir, color.Faint))
 	}
 }

@@ -73,7 +73,7 @@ func annotate(in *invocation, edit func(*session.Notes)) (report, error) {
 		return nil, err
 	}
 	settings, _ := in.settings() // namedLog has checked them
-	return annotatedSession{factsOf(entry, secretsIn(in, settings, entry.Header.Cwd))}, nil
+	return annotatedSession{factsFinder(in, settings)(entry)}, nil
 }
 
 func (s annotatedSession) writeText(out *stream) {

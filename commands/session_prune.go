@@ -65,7 +65,7 @@ func pruneSessions(in *invocation) (report, error) {
 	}
 	old, skipped, err := homesOf(settings).Prune(in.ctx, pruning)
 	warnOfSkipped(in, skipped)
-	done, secrets := pruneReport{DryRun: pruning.DryRun, Skipped: skipped}, secretsByProject(in, settings)
+	done, factsOf := pruneReport{DryRun: pruning.DryRun, Skipped: skipped}, factsFinder(in, settings)
 	if err == nil {
 		done.Repaired, done.Bytes, err = homesOf(settings).PruneRepaired(pruning)
 	}
@@ -73,14 +73,14 @@ func pruneSessions(in *invocation) (report, error) {
 		if s.Kept != "" {
 			done.Kept = append(done.Kept, keptSession{s.Header.ID, s.Kept})
 		} else {
-			done.Removed, done.Bytes = append(done.Removed, factsOf(s.Entry, secrets(s.Header.Cwd))), done.Bytes+s.Size
+			done.Removed, done.Bytes = append(done.Removed, factsOf(s.Entry)), done.Bytes+s.Size
 		}
 	}
 	return done, err
 }
 
 func (r pruneReport) writeText(out *stream) {
-	sessionList{Sessions: r.Removed, everyDir: true}.writeText(out)
+	sessionList{Sessions: r.Removed, everyDir: true}.writeRows(out)
 	for _, s := range r.Kept {
 		out.printf("%-8s  %s\n", shortSessionID(s.ID), paint("kept: "+s.Reason, color.Faint))
 	}

@@ -82,6 +82,9 @@ func partsToSearch(in *invocation) (parts []session.Part, err error) {
 }
 
 func (r searchReport) writeText(out *stream) {
+	if len(r.Matches) == 0 {
+		out.printf("No matches.\n")
+	}
 	for i, match := range r.Matches {
 		if i == 0 || match.Path != r.Matches[i-1].Path {
 			if i > 0 {

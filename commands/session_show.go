@@ -46,14 +46,15 @@ func showSession(in *invocation) (report, error) {
 	if entry.Path == "" {
 		return nil, err
 	}
-	pricing, errPricing := pricingOf(in, settings, entry.Header)
+	pricing, errPricing := pricingSince(in, settings, entry.Header.CreatedAt)
 	if errPricing != nil {
 		return nil, errPricing
 	}
-	secrets := secretsIn(in, settings, entry.Header.Cwd)
+	zone, _ := in.zone()                                 // the system's will do for showing a time
+	secrets := secretsIn(in, settings, entry.Header.Cwd) // a subagent's title quotes what its parent wrote
 	byID, priceWarning := map[string]*sessionDetail{}, ""
 	describe := func(e session.Entry) *sessionDetail {
-		detail := &sessionDetail{sessionFacts: factsOf(e, secrets), Events: e.Events, InheritedEvents: e.Inherited}
+		detail := &sessionDetail{sessionFacts: factsIn(e, zone, secrets), Events: e.Events, InheritedEvents: e.Inherited}
 		detail.Models, detail.Bill = e.Requests.Models(), pricing.Nothing()
 		for request := range e.Requests.All() {
 			detail.Bill = detail.Plus(pricing.Bill(request))
@@ -80,10 +81,10 @@ func warnOfPrices(in *invocation, warning string) {
 	}
 }
 
-// pricingOf prepares to price a session and its subagents.
-func pricingOf(in *invocation, settings core.Settings, header session.Header) (billing.Pricing, error) {
+// pricingSince prepares to price the sessions that were created at that time of a log, or later.
+func pricingSince(in *invocation, settings core.Settings, created int64) (billing.Pricing, error) {
 	prices, errPrices := billing.LoadPrices(settings.Prices)
-	replays, _, err := billing.ReadReplays(in.ctx, settings.Home, time.UnixMilli(header.CreatedAt).AddDate(0, 0, -1), in.env.Now())
+	replays, _, err := billing.ReadReplays(in.ctx, settings.Home, time.UnixMilli(created).AddDate(0, 0, -1), in.env.Now())
 	return billing.Pricing{Prices: prices, Replays: replays, Currency: settings.Currency}, cmp.Or(errPrices, err)
 }
 
@@ -101,7 +102,7 @@ func (d *sessionDetail) writeText(out *stream) {
 	if d.Parent != nil {
 		line("parent", orDash(d.Parent))
 	}
-	line("updated", d.Updated.Local().Format(minuteLayout))
+	line("updated", d.Updated.Format(minuteLayout))
 	line("directory", orDash(d.Cwd))
 	line("log", fmt.Sprintf("%s (v%d)", core.OneLine(d.Path), d.Generation))
 	line("work", core.Counted(d.Turns, "turn")+", "+core.Counted(d.Prompts, "prompt")+", "+core.Counted(d.ToolCalls, "tool call"))

@@ -8,7 +8,6 @@ import (
 
 	"dshkit/core"
 	"dshkit/core/export"
-	"dshkit/core/session"
 )
 
 func sessionTraceCommand() *command {
@@ -32,11 +31,10 @@ func traceSession(in *invocation) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	conversation, err := readConversation(in, path, session.Children(path))
+	conversation, err := readConversation(in, path)
 	if err != nil {
 		return nil, err
 	}
-	warnOfPrices(in, conversation.WithChildren.PriceWarning)
 	return traceReport{conversation.Trace()}, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"time"
-	_ "time/tzdata" // for TZ on systems that have no zone files
 
 	"github.com/urfave/cli/v2"
 
@@ -143,10 +142,4 @@ func (in *invocation) money(flag string) (*core.Money, error) {
 	}
 	amount, err := core.ParseMoney(in.flags.String(flag))
 	return &amount, err
-}
-
-// zone is the user's time zone.
-func (in *invocation) zone() (*time.Location, error) {
-	zone, err := in.env.Vars.Zone()
-	return cmp.Or(zone, in.env.Now().Location()), err
 }

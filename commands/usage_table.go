@@ -32,7 +32,10 @@ func (r usageReport) writeText(out *stream) {
 	for i, share := range r.Shares() {
 		out.printf("%s%s\n", r.align(lines[i+1], widths), paint(costBar(share, barWidth), color.FgCyan))
 	}
-	out.printf("%s\n\n", paint(r.align(lines[len(lines)-1], widths), color.Bold))
+	out.printf("%s\n", paint(r.align(lines[len(lines)-1], widths), color.Bold))
+	if len(r.Savings.Sentences())+len(r.Omissions()) > 0 {
+		out.printf("\n")
+	}
 	for _, sentence := range r.Savings.Sentences() {
 		out.printf("%s\n", sentence)
 	}

@@ -76,7 +76,7 @@ func (s *script) read(t *testing.T, options Options) *Session {
 
 func read(path string, options Options) *Session {
 	options.Pricing.Currency = core.CNY
-	return Of(must(session.SalvageTurns(path)), session.Children(path), options)
+	return Of(must(session.SalvageTurns(path)), session.FamiliesOf(session.Children(path)), options)
 }
 
 func document(s *Session, format Format) string {

@@ -26,11 +26,8 @@ type Options struct {
 
 // Of makes the Session of a log, with those of subagents nested that descend from it.
 // Text is redacted here, whole, so that no format can cut a secret in two.
-func Of(log *session.Log, subagents []session.Child, options Options) *Session {
-	r := reader{Options: options, children: map[string][]session.Child{}, seen: map[string]bool{}}
-	for _, child := range subagents {
-		r.children[child.Header.ParentSession] = append(r.children[child.Header.ParentSession], child)
-	}
+func Of(log *session.Log, subagents session.Families, options Options) *Session {
+	r := reader{Options: options, children: subagents, seen: map[string]bool{}}
 	s := r.session(log)
 	s.Title = cmp.Or(r.text(options.Title), s.Title)
 	s.LeftOut = []string{"the system prompt"}
@@ -45,7 +42,7 @@ func Of(log *session.Log, subagents []session.Child, options Options) *Session {
 
 type reader struct {
 	Options
-	children               map[string][]session.Child // by parent
+	children               session.Families
 	seen                   map[string]bool
 	hidReasoning, hidTools bool
 }

@@ -25,6 +25,20 @@ func (c Child) ReadTurns() (*Log, error) { return whole(readTurnsIn(c.Path, c.fo
 // SalvageTurns reads what can be read of the child's log.
 func (c Child) SalvageTurns() (*Log, error) { return readTurnsIn(c.Path, c.folder, false) }
 
+// Families are subagents by the id of their parent.
+type Families map[string][]Child
+
+// FamiliesOf leaves out the logs that are not a subagent's.
+func FamiliesOf(logs []Child) Families {
+	families := Families{}
+	for _, log := range logs {
+		if log.Header.IsSubagent() {
+			families[log.Header.ParentSession] = append(families[log.Header.ParentSession], log)
+		}
+	}
+	return families
+}
+
 // Children finds the subagents of the session at logPath, and theirs in turn, oldest first.
 // It looks in the same home or export ZIP. A user's fork is not a child.
 func Children(logPath string) []Child {
@@ -32,12 +46,11 @@ func Children(logPath string) []Child {
 	if header.ID == "" {
 		return nil
 	}
-	byParent := map[string][]Child{}
-	for _, other := range logsAround(logPath, header) {
-		if other.Header = headerIn(other.Path, other.folder); other.Header.IsSubagent() {
-			byParent[other.Header.ParentSession] = append(byParent[other.Header.ParentSession], other)
-		}
+	logs := logsAround(logPath, header)
+	for i, log := range logs {
+		logs[i].Header = headerIn(log.Path, log.folder)
 	}
+	byParent := FamiliesOf(logs)
 	var found []Child
 	seen := map[string]bool{header.ID: true}
 	for parents := []string{header.ID}; len(parents) > 0; parents = parents[1:] {

@@ -18,6 +18,8 @@ import (
 	"dshkit/core/redact"
 )
 
+const maxNotes = 64 << 20
+
 // Notes are what the user has said about a session. They live in dshkit's home, under the session's id.
 type Notes struct {
 	Title    string `json:"title,omitzero"`
@@ -57,15 +59,9 @@ func (h Homes) notesPath() string { return filepath.Join(h.Own, "notes.json") }
 
 func (h Homes) readNotes() (map[string]Notes, error) {
 	var all map[string]Notes
-	var data []byte
-	info, err := os.Stat(h.notesPath())
-	switch {
-	case h.Own == "" || errors.Is(err, fs.ErrNotExist):
+	data, err := core.ReadFoundAt(h.notesPath(), maxNotes)
+	if h.Own == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	case err == nil && !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file") // a pipe would never open
-	case err == nil:
-		data, err = os.ReadFile(h.notesPath())
 	}
 	if err == nil {
 		err = json.Unmarshal([]byte(core.DecodeText(data)), &all)

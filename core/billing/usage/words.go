@@ -57,12 +57,16 @@ func shares(rows []Row, size func(Row) float64) []float64 {
 	return sizes
 }
 
-// Sentences says what was and could have been saved.
-func (s Savings) Sentences() []string {
-	return []string{
-		fmt.Sprintf("Caching saved %s %s.", billing.Rounded(s.Cache.Amount), s.Cache.Currency),
-		fmt.Sprintf("Running off-peak would have saved %s %s.", billing.Rounded(s.OffPeak.Amount), s.OffPeak.Currency),
+// Sentences says what was and could have been saved, if anything.
+func (s Savings) Sentences() (sentences []string) {
+	say := func(what string, saved core.Money) {
+		if saved.Amount.IsPositive() {
+			sentences = append(sentences, fmt.Sprintf("%s %s %s.", what, billing.Rounded(saved.Amount), saved.Currency))
+		}
 	}
+	say("Caching saved", s.Cache)
+	say("Running off-peak would have saved", s.OffPeak)
+	return sentences
 }
 
 // Omissions says which of the requests that were read are missing from the cost.
