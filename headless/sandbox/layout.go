@@ -43,7 +43,7 @@ type layout struct {
 	watched   map[string]bool   // writable but for a rule, and able to make git or dshkit run a program
 }
 
-func survey(policy Policy) (*layout, error) {
+func survey(policy Policy, secrets []string) (*layout, error) {
 	l := &layout{
 		mode: policy.Mode, workspace: resolved(policy.Workspace),
 		rules: map[string]access{}, gitDirs: map[string]bool{}, watched: map[string]bool{},
@@ -67,7 +67,7 @@ func survey(policy Policy) (*layout, error) {
 		return nil, core.Errorf(core.Usage, "the workspace %s is dshkit's own state, which tools may not write", policy.Workspace).
 			WithHint("run in another folder, or set DSHKIT_HOME to one")
 	}
-	for _, file := range secretFiles(policy) {
+	for _, file := range secrets {
 		l.add(file, secret)
 	}
 	_, links, _ := resolve(policy.Home)

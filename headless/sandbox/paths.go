@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -73,7 +74,8 @@ func from(dir, path string) string {
 	return dir + separator + path
 }
 
-// plainPaths remembers which paths exist with no link in them.
+// plainPaths remembers which paths exist with no link in them. One in a closed folder
+// counts, or a command could lift a rule for the next with chmod.
 type plainPaths map[string]bool
 
 func (known plainPaths) has(path string) bool {
@@ -81,7 +83,8 @@ func (known plainPaths) has(path string) bool {
 	if !ok {
 		info, err := os.Lstat(path)
 		parent := filepath.Dir(path)
-		plain = err == nil && info.Mode()&fs.ModeSymlink == 0 && (parent == path || known.has(parent))
+		there := errors.Is(err, fs.ErrPermission) || err == nil && info.Mode()&fs.ModeSymlink == 0
+		plain = there && (parent == path || known.has(parent))
 		known[path] = plain
 	}
 	return plain

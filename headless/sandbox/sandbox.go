@@ -63,7 +63,7 @@ func New(policy Policy) *Sandbox {
 		}
 		return offline(backend)
 	})
-	s.layout = sync.OnceValues(func() (*layout, error) { return survey(policy) })
+	s.layout = sync.OnceValues(func() (*layout, error) { return survey(policy, s.secrets()) })
 	s.env = sync.OnceValues(func() (core.Vars, error) { return toolEnv(policy) })
 	return s
 }

@@ -190,6 +190,29 @@ func TestACommandCannotUncoverASecretFileForTheNext(t *testing.T) {
 	})
 }
 
+// Root is not kept out by a folder's mode, so only an ordinary user can fail this test and the one above.
+func TestClosingAFolderLiftsNoRuleBelowIt(t *testing.T) {
+	onEveryMachine(t, func(f *fixture) {
+		f.user("mkdir -p work/sub/state; echo hidden >work/sub/key")
+		f.Home, f.Secrets = filepath.Join(f.Workspace, "sub/state"), []string{filepath.Join(f.Workspace, "sub/key")}
+		defer f.user("chmod 700 work/sub")
+		f.agent("chmod 0 sub")
+		if f.box().CheckRead(f.Secrets[0]) == nil {
+			f.Error("the file tools can read the key")
+		}
+		var output strings.Builder
+		process, err := f.box().Start([]string{"sh", "-c", "chmod 700 sub; cat sub/key; touch sub/state/planted"}, f.Workspace, &output, nil)
+		if err == nil {
+			process.Exit()
+		} else if !core.HasCode(err, core.NoSandbox) {
+			f.Fatal(err)
+		}
+		if output.Len() > 0 || exists(filepath.Join(f.Home, "planted")) {
+			f.Errorf("the command read %q, or wrote in the home", &output)
+		}
+	})
+}
+
 func TestSecretFileInTheWorkspace(t *testing.T) {
 	onEveryMachine(t, func(f *fixture) {
 		f.user("mkdir work/dotfiles work/src; echo hidden >work/dotfiles/settings; ln -s ../../work/dotfiles/settings home/.dshkit/config.yaml")
