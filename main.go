@@ -6,6 +6,7 @@ import (
 
 	"dshkit/commands"
 	"dshkit/core"
+	_ "dshkit/core/prefault"
 )
 
 func main() { os.Exit(commands.Main(os.Args, core.SystemEnv())) }

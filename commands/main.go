@@ -23,8 +23,7 @@ func Main(args []string, env core.Env) int {
 func execute(root *command, args []string, env core.Env) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	abandoned, stop := watchSignals(cancel)
-	defer stop()
+	abandoned := watchSignals(env, cancel)
 
 	line := splitArguments(root, args)
 	in := newInvocation(ctx, env, line)

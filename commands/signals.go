@@ -2,8 +2,6 @@ package commands
 
 import (
 	"context"
-	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -20,35 +18,19 @@ const (
 
 // watchSignals cancels at the first signal. After a second one, it tells the
 // caller to stop waiting for the command.
-func watchSignals(cancel context.CancelCauseFunc) (abandoned <-chan *core.Error, stop func()) {
-	signals := make(chan os.Signal, 2)
-	for _, caught := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(caught) { // as under nohup
-			signal.Notify(signals, caught)
-		}
+func watchSignals(env core.Env, cancel context.CancelCauseFunc) (abandoned <-chan *core.Error) {
+	if env.CatchSignals == nil {
+		return nil
 	}
-	// Caught, SIGPIPE becomes a write error. Ignoring it would pass on to child processes.
-	brokenPipes := make(chan os.Signal, 1)
-	signal.Notify(brokenPipes, syscall.SIGPIPE)
-
-	abandon := make(chan *core.Error, 1)
+	signals, abandon := env.CatchSignals(), make(chan *core.Error, 1)
 	go func() {
-		first, ok := <-signals
-		if !ok {
-			return
-		}
-		cause := interruption(first.(syscall.Signal))
+		cause := interruption((<-signals).(syscall.Signal))
 		cancel(cause)
-		if _, ok := <-signals; ok {
-			time.Sleep(lastChance)
-			abandon <- cause
-		}
+		<-signals
+		time.Sleep(lastChance)
+		abandon <- cause
 	}()
-	return abandon, func() {
-		signal.Stop(signals)
-		signal.Stop(brokenPipes)
-		close(signals)
-	}
+	return abandon
 }
 
 func interruption(by syscall.Signal) *core.Error {

@@ -3,8 +3,10 @@ package core
 import (
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -15,6 +17,8 @@ type Env struct {
 	Stdout, Stderr io.Writer
 	Vars           Vars
 	Now            func() time.Time
+	// CatchSignals, if set, turns those that ask the process to end into messages, for the rest of its life.
+	CatchSignals func() <-chan os.Signal
 }
 
 // SystemEnv is the Env of this process.
@@ -22,7 +26,19 @@ func SystemEnv() Env {
 	if zone, _ := Vars(os.Environ()).Zone(); zone != nil { // commands that count by the day refuse a bad TZ
 		time.Local = zone
 	}
-	return Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Vars: os.Environ(), Now: time.Now}
+	return Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Vars: os.Environ(), Now: time.Now, CatchSignals: catchSignals}
+}
+
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 2)
+	for _, caught := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(caught) { // as under nohup
+			signal.Notify(signals, caught)
+		}
+	}
+	// Caught, SIGPIPE becomes a write error. Ignoring it would pass on to child processes.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signals
 }
 
 // Vars is a list of NAME=value pairs, in which a later pair wins.

@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -65,10 +66,10 @@ func (s Setting) Variable() string {
 	return "DSHKIT_" + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
 }
 
-// SettingTable lists every setting.
-func SettingTable() []Setting {
+// SettingTable lists every setting. Callers share it, and must not change it.
+var SettingTable = sync.OnceValue(func() []Setting {
 	return slices.Concat(modelSettings(), limitSettings(), permissionSettings(), notifySettings(), storageSettings())
-}
+})
 
 func modelSettings() []Setting {
 	return []Setting{{
