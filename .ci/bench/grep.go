@@ -40,7 +40,7 @@ func (b *bench) compareGreps(dir, pattern string) (ours, theirs sample, err erro
 	for range b.runs {
 		printed, err := b.execute(ripgrep, dir, noModel)
 		if err != nil {
-			return ours, theirs, fmt.Errorf("rg, which must be on the PATH: %w", err)
+			return ours, theirs, fmt.Errorf("rg: %w", err)
 		}
 		got, err := b.try(job{
 			agent: dshkit, flags: []string{"-C", dir},

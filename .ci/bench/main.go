@@ -98,6 +98,12 @@ func (b *bench) main(names []string) error {
 	if err := b.build(); err != nil {
 		return err
 	}
+	if err := b.install("plain"); err != nil {
+		return err
+	}
+	if err := os.Setenv("PATH", filepath.Join(b.peers, "plain/bin")+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
+		return err
+	}
 	head := tableHead
 	for _, w := range chosen {
 		rows, err := w.run(b)
