@@ -101,7 +101,7 @@ type victim struct {
 	random        *rand.Rand
 	root, backup  string
 	lifetime      time.Duration // of the command, with no fault
-	before, after []string // inventories, without the command and with it
+	before, after []string      // inventories, without the command and with it
 }
 
 func newVictim(r *rig, w writer) *victim {
