@@ -101,7 +101,7 @@ func exportEach(in *invocation, roots []session.Entry, subagents session.Familie
 		group.Go(func() error {
 			log, err := session.SalvageTurns(entry.Path)
 			if outcomes[i].unread = err; err != nil {
-				return nil
+				return nil //nolint:nilerr // it is reported, and stops no other
 			}
 			conversation := export.Of(log, subagents, options)
 			file, err := exportTo(in, conversation, format, target, entry.Path)

@@ -34,9 +34,7 @@ func fetchGit(ctx context.Context, t target, options Options) (*Package, error) 
 	if err == nil {
 		committed, err = readCommit(ctx, repo, commit+":"+t.subdir)
 	}
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	} else if core.HasCode(err, core.GitFailed) {
+	if err = cmp.Or(context.Cause(ctx), err); core.HasCode(err, core.GitFailed) {
 		said, _, _ := strings.Cut(strings.ReplaceAll(err.Error(), t.location, Redact(t.location)), "\n\n")
 		return nil, core.Errorf(core.GitFailed, "%s", strings.Join(strings.Fields(said), " ")).WithHint("check the address and the ref with `git ls-remote %s`", Redact(t.location))
 	} else if err != nil {
