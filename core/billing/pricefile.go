@@ -31,7 +31,8 @@ func (t *table) apply(text string) error {
 		case errors.Is(err, io.EOF):
 			return t.checkAliases()
 		case err != nil:
-			return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			line, cause := core.YAMLFault(text, err)
+			return fmt.Errorf("line %d: %s", line, cause)
 		case !fitsIn(&room, &document):
 			return errTooManyValues
 		}

@@ -156,6 +156,7 @@ func TestBadPriceFiles(t *testing.T) {
 		"models:\n  a: {from: March}":                            `line 2: "March" is not a time`,
 		"models:\n  a:\n  - sameAs: b\n  - sameAs: c":            "line 4: each price of a needs a later",
 		"holidays:\n  2028: [02-30]":                             `line 2: "02-30" is not a day`,
+		"models:\n  a: {}\n  b: {}\n c: {}":                      "line 4: did not find expected key",
 		"holidays:\n  2028: 01-01":                               "line 2: expected a list",
 		"peak:\n  hours: [12-9]":                                 `line 2: "12-9" is not a range`,
 	} {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"dshkit/core"
 )
 
 // Limits of one patch, far above any real one.
@@ -62,12 +64,10 @@ func decode(data []byte) (*yaml.Node, error) {
 	return list, expand(list, 0, &budget)
 }
 
-// explain takes the line out of the parser's message, which is the only place that has it.
+// explain gives the fix for the usual faults.
 func explain(err error, data []byte) *SyntaxError {
-	fault := &SyntaxError{Line: 1, Reason: strings.TrimPrefix(err.Error(), "yaml: "), Fix: "correct the YAML there"}
-	if _, err := fmt.Sscanf(fault.Reason, "line %d:", &fault.Line); err == nil {
-		_, fault.Reason, _ = strings.Cut(fault.Reason, ": ")
-	}
+	fault := &SyntaxError{Fix: "correct the YAML there"}
+	fault.Line, fault.Reason = core.YAMLFault(string(data), err)
 	if bytes.IndexByte(data, 0) >= 0 {
 		fault.Fix = "save it as UTF-8"
 	}
