@@ -94,7 +94,9 @@ func exportSessions(in *invocation) (report, error) {
 		if err != nil {
 			return nil, err
 		}
-		warnOfCuts(in, file)
+		if file.Cuts != "" {
+			in.warn("%s: %s", target, file.Cuts)
+		}
 		return &exportReport{Files: []exportedFile{file}}, nil
 	} else if wantsJSONResult(in) {
 		return sessionDocument{conversation}, nil
@@ -174,11 +176,5 @@ func exportTo(in *invocation, conversation *export.Session, format export.Format
 func warnOfGaps(in *invocation, id string, problems []string) {
 	for _, problem := range problems {
 		in.warn("%s is incomplete: %s", core.OneLine(id), core.OneLine(problem))
-	}
-}
-
-func warnOfCuts(in *invocation, file exportedFile) {
-	if file.Cuts != "" {
-		in.warn("%s: %s", file.Path, file.Cuts)
 	}
 }

@@ -21,7 +21,7 @@ const parallelExports = 4
 // An exportOutcome is what became of one of many sessions. It is zero if the work stopped before that one.
 type exportOutcome struct {
 	file         *exportedFile
-	unread       error
+	unread       *session.Skipped
 	priceWarning string
 }
 
@@ -49,19 +49,29 @@ func exportSince(in *invocation, format export.Format) (report, error) {
 		return nil, core.Errorf(core.IO, "cannot make the folder %s: %w", folder, err).WithHint("give -o a folder that you may write")
 	}
 	outcomes, err := exportEach(in, roots, subagents, format)
-	found, priceWarning := &exportReport{Skipped: skipped}, ""
-	for i, outcome := range outcomes {
+	return reportOutcomes(in, outcomes, skipped), err
+}
+
+// reportOutcomes warns in the order of the sessions. Most Markdown files have cuts, so those share a line.
+func reportOutcomes(in *invocation, outcomes []exportOutcome, skipped []session.Skipped) *exportReport {
+	found, priceWarning, cut := &exportReport{Skipped: skipped}, "", 0
+	for _, outcome := range outcomes {
 		if file := outcome.file; file != nil {
 			found.Files, priceWarning = append(found.Files, *file), cmp.Or(priceWarning, outcome.priceWarning)
 			warnOfGaps(in, file.ID, file.Problems)
-			warnOfCuts(in, *file)
+			if file.Cuts != "" {
+				cut++
+			}
 		} else if outcome.unread != nil {
-			found.Skipped = append(found.Skipped, session.Skipped{Path: roots[i].Path, Reason: outcome.unread.Error()})
-			in.warn("%v", outcome.unread)
+			found.Skipped = append(found.Skipped, *outcome.unread)
+			in.warn("%s", outcome.unread.Reason)
 		}
 	}
+	if cut > 0 {
+		in.warn("long texts were cut in %s, where marked; the JSON format cuts nothing", core.Counted(cut, "file"))
+	}
 	warnOfPrices(in, priceWarning)
-	return found, err
+	return found
 }
 
 // activeSince picks the sessions that get a file. A subagent has one only if its parent is gone.
@@ -100,7 +110,8 @@ func exportEach(in *invocation, roots []session.Entry, subagents session.Familie
 		target := filepath.Join(exportTarget(in), freeName(entry, taken)+"."+string(format))
 		group.Go(func() error {
 			log, err := session.SalvageTurns(entry.Path)
-			if outcomes[i].unread = err; err != nil {
+			if err != nil {
+				outcomes[i].unread = &session.Skipped{Path: entry.Path, Reason: err.Error()}
 				return nil //nolint:nilerr // it is reported, and stops no other
 			}
 			conversation := export.Of(log, subagents, options)
