@@ -56,6 +56,19 @@ func TestToolsCanReadOnlyTheProjectsOwnConfigFile(t *testing.T) {
 	}
 }
 
+func TestCommandsInheritNoFileThatTheCallerLeftOpen(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, step(bash("echo written >&9")), done)
+	outside, err := os.Create(r.path("../outside"))
+	r.must(err)
+	defer outside.Close()
+	p := r.command("work")
+	p.ExtraFiles = []*os.File{9 - 3: outside}
+	p.start().exits(0)
+	r.contains(r.toolResults()[0], "Bad file descriptor")
+	r.equal("the file outside", r.read("../outside"), "")
+}
+
 func TestTheNotesOfAChangeAreTold(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, step(bash("rm -r vendor/.hg")), done)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"dshkit/core"
@@ -23,6 +24,7 @@ func Supervise[Setup any](args []string, start func(Setup, *exec.Cmd) error) (st
 	if err != nil {
 		return core.ExitUsage, true
 	}
+	withholdInheritedFiles()
 	stop, assignments := make(chan os.Signal, 1), make(chan assignment[Setup])
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	go func() { readAssignments(parent, assignments); stop <- syscall.SIGHUP }()
@@ -44,6 +46,17 @@ func Supervise[Setup any](args []string, start func(Setup, *exec.Cmd) error) (st
 			if !watch(leader, parent, stop) {
 				return 0, true
 			}
+		}
+	}
+}
+
+// withholdInheritedFiles keeps from commands what the user's shell had open, as after 9>file.
+// No sandbox stops a write to a file that is open already.
+func withholdInheritedFiles() {
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
 		}
 	}
 }
