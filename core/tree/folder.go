@@ -25,7 +25,7 @@ type folder struct {
 	source   *source
 	abs      string
 	names    []string // the path from the project's root
-	rules    []rule   // the last that matches decides
+	rules    *ruleSet
 	checkout *checkout
 	excluded bool // all that is untracked in here is ignored
 	vcs      bool
@@ -42,7 +42,7 @@ type checkout struct {
 // workspaceFolder gathers the rules from the project's root down to dir.
 func workspaceFolder(dir string, from *source) *folder {
 	root := ProjectRoot(dir)
-	f := &folder{source: from, abs: root}
+	f := &folder{source: from, abs: root, rules: newRuleSet()}
 	f.load()
 	untracked := f.checkout == nil
 	for name := range strings.SplitSeq(filepath.ToSlash(dir[len(root):]), "/") {
@@ -52,13 +52,13 @@ func workspaceFolder(dir string, from *source) *folder {
 		if f.ignores(name, true) {
 			// Working in an ignored folder is deliberate: the rules that hide it give way.
 			names := f.child(name)
-			f.rules = slices.DeleteFunc(f.rules, func(r rule) bool { return r.matches(names, true) })
+			f.rules = newRuleSet(slices.DeleteFunc(f.rules.all, func(r rule) bool { return r.matches(names, true) }))
 			untracked = true
 		}
 		f = f.enter(name)
 	}
 	if untracked {
-		f.rules, f.caches = slices.Concat(parseRules(defaultRules, 0, false), f.rules), true
+		f.rules, f.caches = newRuleSet(parseRules(defaultRules, 0, false), f.rules.all), true
 	}
 	return f
 }
@@ -94,7 +94,7 @@ func (f *folder) load() {
 	}
 	if text != nil {
 		foldCase := f.checkout != nil && f.checkout.foldCase
-		f.rules = slices.Concat(f.rules, parseRules(strings.Join(text, "\n"), len(f.names), foldCase))
+		f.rules = newRuleSet(f.rules.all, parseRules(strings.Join(text, "\n"), len(f.names), foldCase))
 	}
 }
 
@@ -114,8 +114,8 @@ func (f *folder) excludes(name string, isDir bool) bool {
 		return true
 	}
 	names := f.child(name)
-	for i := len(f.rules) - 1; i >= 0; i-- {
-		if r := &f.rules[i]; r.matches(names, isDir) {
+	for _, r := range f.rules.endingIn(name[len(name)-1]) {
+		if r.matches(names, isDir) {
 			return !r.negated
 		}
 	}

@@ -14,6 +14,31 @@ type rule struct {
 	negated  bool
 }
 
+// ruleSet is the rules in force somewhere, of which the last that matches decides.
+type ruleSet struct {
+	all    []rule
+	byLast map[byte][]*rule
+}
+
+func newRuleSet(lists ...[]rule) *ruleSet {
+	return &ruleSet{all: slices.Concat(lists...), byLast: map[byte][]*rule{}}
+}
+
+// endingIn gives, last first, the rules that can match a name with that last byte. Few can.
+func (s *ruleSet) endingIn(last byte) []*rule {
+	found, known := s.byLast[last]
+	if known {
+		return found
+	}
+	for i, r := range slices.Backward(s.all) {
+		if name := r.segments[len(r.segments)-1]; name == nil || name[len(name)-1] == nil || name[len(name)-1].has(last) {
+			found = append(found, &s.all[i])
+		}
+	}
+	s.byLast[last] = found
+	return found
+}
+
 // segment matches one name. Nil is "**", which matches any number of names.
 type segment []*byteSet
 
