@@ -78,6 +78,9 @@ func (t *Tracker) record(ctx context.Context, r record) (*Change, error) {
 		r.Change.NotCovered = gaps(t.start, now)
 		r.Change.Notes = lostRepositories(t.start, now)
 	}
+	if t.unclear != nil && len(differences) > 0 && !t.deciding {
+		r.Change.Notes = append(r.Change.Notes, t.unclear.Error()+"; so every untracked file counts as ignored")
+	}
 	r.Change.markShared(differences)
 	if len(r.Change.Files)+len(r.Change.Notes) == 0 && r.isWhole() && !t.deciding {
 		return nil, nil

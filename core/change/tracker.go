@@ -54,6 +54,7 @@ type Tracker struct {
 	last    snapshot // as of the last Step
 	touched map[string]bool
 	author  *authorship
+	unclear error // why the last scan could not tell what is ignored
 }
 
 // Track returns a tracker for the workspace at dir. It touches nothing yet.
@@ -158,6 +159,7 @@ func (t *Tracker) rescan(ctx context.Context) (snapshot, error) {
 	for path := range t.touched {
 		scan.look(path)
 	}
+	t.unclear = scan.rules.Err()
 	walk := t.store.limits.walk
 	return scan.found, scan.save(ctx, t.run.own, 0, min(walk, 4*walk-t.run.own.size))
 }

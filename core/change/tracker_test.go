@@ -250,6 +250,7 @@ func TestRulesPastTheLimitStopACommandButLoseNoChange(t *testing.T) {
 	s.sh("echo secret >.env; echo 2 >a")
 	made := finish(t, tracker)
 	equal(t, [2]string{made.Files[0].Path, string(made.Files[0].Omitted)}, [2]string{".env", string(Ignored)})
+	equal(t, strings.HasSuffix(strings.Join(made.Notes, ""), "counts as ignored"), true)
 	wantCode(t, s.track().Cover(t.Context()), core.TooLarge, ".gitignore is larger than 8 MiB")
 	check(t, s.undo(made, Selection{Files: []string{"a", ".env"}}))
 	equal(t, s.sh("cat a"), "1\n")
