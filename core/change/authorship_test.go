@@ -151,6 +151,14 @@ func TestASharedFileIsUndoneOnlyOnPurpose(t *testing.T) {
 	}
 }
 
+func TestASharedFileStaysSharedWhenTheOtherChangeIsPruned(t *testing.T) {
+	s := newSpace(t, "")
+	a, b := s.covered(), s.covered()
+	s.sh("echo 1 >f")
+	check(t, s.store.removeRecord(finish(t, b).ID))
+	wantCode(t, s.undo(finish(t, a), Selection{}), core.Stale, "may be its work: f")
+}
+
 func TestManyRunsInOneWorkspace(t *testing.T) {
 	s := newSpace(t, "")
 	var runs errgroup.Group

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -9,23 +10,22 @@ import (
 
 // checkOverlaps lets a path that may be another run's work be undone only by its own name, or by force.
 func (u *undoer) checkOverlaps(overlaps []overlap, taken parts, selection Selection) error {
-	var shared, doubtful []string
+	var shared, doubtful []rawPath
 	for _, o := range overlaps {
 		if len(taken[o.path]) == 0 {
 			continue
 		}
-		name := string(o.path) + " (" + o.other + ")"
-		shared = append(shared, name)
+		shared = append(shared, o.path)
 		if !o.ours && !selection.Force && taken[o.path][0] == whole && !slices.ContainsFunc(selection.Files, o.isNamed) {
-			doubtful = append(doubtful, name)
+			doubtful = append(doubtful, o.path)
 		}
 	}
 	if len(doubtful) > 0 {
-		return core.Errorf(core.Stale, "another run was working at the same time, and these may be its work: %s", named(doubtful)).
-			WithHint("nothing was changed; name each file to undo with --file, or undo these too with --force")
+		return core.Errorf(core.Stale, "another run was working at the same time, and these may be its work: %s", named(slices.Compact(doubtful))).
+			WithHint("nothing was changed; see `dshkit review list`, then name each file to undo with --file, or undo these too with --force")
 	}
 	if len(shared) > 0 {
-		u.notes = append(u.notes, "also part of a change made at the same time: "+named(shared))
+		u.notes = append(u.notes, "also part of a change made at the same time: "+named(slices.Compact(shared)))
 	}
 	return nil
 }
@@ -33,15 +33,20 @@ func (u *undoer) checkOverlaps(overlaps []overlap, taken parts, selection Select
 // overlap is a file that is also in the change of a run that was working at the same time.
 type overlap struct {
 	path   rawPath
-	other  string
 	ours   bool // this run's file tools alone made its edit
 	undone bool // it is the same edit in both, and the other's is undone
 }
 
 func (o overlap) isNamed(path string) bool { return path == string(o.path) }
 
+// overlaps are sorted by path. A file that is marked as shared counts even if the other change has been pruned.
 func (s *Stored) overlaps(all []*Stored) (found []overlap) {
 	r := s.record
+	for _, pair := range r.Paths {
+		if pair.Shared {
+			found = append(found, overlap{path: pair.Path, ours: pair.Own})
+		}
+	}
 	for _, other := range all {
 		o := other.record
 		if !r.ranBeside(o) {
@@ -60,10 +65,11 @@ func (s *Stored) overlaps(all []*Stored) (found []overlap) {
 			undone := same && o.Undone.hasWhole(string(twin.Path))
 			inTurn := !same && !pair.Shared && (pair.Before.same(twin.After) || pair.After.same(twin.Before))
 			if undone || !r.sharesCapture(o) && !inTurn {
-				found = append(found, overlap{path: pair.Path, other: o.Change.ID, ours: pair.Own, undone: undone})
+				found = append(found, overlap{path: pair.Path, ours: pair.Own, undone: undone})
 			}
 		}
 	}
+	slices.SortFunc(found, func(a, b overlap) int { return cmp.Compare(a.path, b.path) })
 	return found
 }
 
