@@ -111,17 +111,30 @@ func (f *leakFinder) inLine(line Line) error {
 func (f *leakFinder) inText(text string) {
 	const shortest = 12
 	f.note(text, false)
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r > 'z' || !isNameByte(byte(r)) && r != '+' && r != '/' }) {
-		if len(word) < shortest {
+	for start, end := 0, 0; start+shortest <= len(text); start = end + 1 {
+		// From the far end of the shortest word backwards, which passes over most bytes of prose.
+		for end = start + shortest - 1; end >= start && isBase64Byte(text[end]); {
+			end--
+		}
+		if end >= start {
 			continue
 		}
-		encoding := base64.RawStdEncoding
-		if strings.ContainsAny(word, "-_") {
-			encoding = base64.RawURLEncoding
+		for end = start + shortest; end < len(text) && isBase64Byte(text[end]); {
+			end++
 		}
-		decoded, _ := encoding.DecodeString(word) // what comes before an error counts too
-		f.note(string(decoded), true)
+		f.inBase64(text[start:end])
 	}
+}
+
+func isBase64Byte(b byte) bool { return isNameByte(b) || b == '+' || b == '/' }
+
+func (f *leakFinder) inBase64(word string) {
+	encoding := base64.RawStdEncoding
+	if strings.ContainsAny(word, "-_") {
+		encoding = base64.RawURLEncoding
+	}
+	decoded, _ := encoding.DecodeString(word) // what comes before an error counts too
+	f.note(string(decoded), true)
 }
 
 func (f *leakFinder) note(text string, encoded bool) {

@@ -34,13 +34,8 @@ type Totals struct {
 
 // Read reads the cassette at path, which must be sound in every line.
 func Read(path string) (*Contents, error) {
-	c, requests := &Contents{}, requestReader{options: map[int]map[string]string{}}
-	loaded, err := cassette.LoadWithTraffic(path, func(line cassette.Line) error {
-		if line.Kind == cassette.KindHTTP {
-			return requests.read(line, c)
-		}
-		return c.readMCP(line)
-	})
+	c := &Contents{}
+	loaded, err := c.load(path)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +44,17 @@ func Read(path string) (*Contents, error) {
 	c.Totals.Requests, c.Totals.MCPMessages = len(c.Requests), len(c.MCP)
 	c.countRuns()
 	return c, nil
+}
+
+// load checks the whole cassette, and fills in its traffic.
+func (c *Contents) load(path string) (*cassette.Cassette, error) {
+	requests := requestReader{options: map[int]map[string]string{}}
+	return cassette.LoadWithTraffic(path, func(line cassette.Line) error {
+		if line.Kind == cassette.KindHTTP {
+			return requests.read(line, c)
+		}
+		return c.readMCP(line)
+	})
 }
 
 func (c *Contents) countRuns() {

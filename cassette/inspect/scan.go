@@ -40,7 +40,7 @@ func Scan(path string, scanner *cassette.LeakScanner) (found []Finding) {
 		}
 		found = append(found, finding)
 	}
-	_, err := Read(path)
+	_, err := new(Contents).load(path)
 	if err == nil {
 		err = unread
 	}
