@@ -262,3 +262,13 @@ func TestAProgramStaysOneWhereFilesHaveNoMode(t *testing.T) {
 	r.equal(r.Git("ls-files", "--stage", "f")[:6], "100755")
 	r.allStaged()
 }
+
+func TestMarkersInUTF16AreNotStaged(t *testing.T) {
+	r := newRepo(t)
+	r.Commit("attributes", ".gitattributes", "f working-tree-encoding=UTF-16\n")
+	r.merge("f", "\xff\xfe0\x00\n\x00", "\xff\xfe1\x00\n\x00", "\xff\xfe2\x00\n\x00")
+	r.resolve("f", conflict.Choice{}, core.Rejected)
+	r.resolve("f", conflict.Choice{Take: conflict.Theirs}, core.Rejected)
+	r.resolve("f", conflict.Choice{Take: conflict.Theirs, Whole: true}, "")
+	r.equal(r.Git("show", ":f"), "2")
+}

@@ -59,7 +59,7 @@ func Resolve(ctx context.Context, repo *gitexec.Repo, store *change.Store, optio
 	if err != nil {
 		return nil, err
 	}
-	markers := file.leftovers(textOf(after))
+	markers := file.leftovers(file.readable(after))
 	if len(markers) > 0 && choice.Block == 0 {
 		return nil, markersLeft(path, markers)
 	}
@@ -100,6 +100,14 @@ func find(ctx context.Context, repo *gitexec.Repo, path, token string) (*File, e
 	return &files[0], nil
 }
 
+// readable is textOf, but that it also reads a text which git checks out as UTF-16.
+func (f *File) readable(version *change.Version) string {
+	if version != nil && f.Ours.isText() && f.Theirs.isText() && change.IsBinary(version.Data) {
+		return core.DecodeText(version.Data)
+	}
+	return textOf(version)
+}
+
 func markersLeft(path string, lines []int) error {
 	return core.Errorf(core.Rejected, "%s is not resolved: there is a conflict marker at line %d", path, lines[0]).
 		WithHint("edit the markers out, or choose with --take")
@@ -120,7 +128,11 @@ func (f *File) blocksFor(choice Choice) (int, error) {
 			return 0, nil
 		}
 		return EveryBlock, nil
-	case f.Ours.isText() && f.Theirs.isText() && f.working != nil && !f.workingEquals(f.Ours) && !f.workingEquals(f.Theirs):
+	case !f.Ours.isText() || !f.Theirs.isText() || f.working == nil:
+	case len(f.leftovers(f.readable(f.working))) > 0:
+		return 0, core.Errorf(core.Rejected, "%s has conflict markers that cannot be read as blocks", f.Path).
+			WithHint("edit them out, or add --whole to replace the file")
+	case !f.workingEquals(f.Ours) && !f.workingEquals(f.Theirs):
 		return 0, core.Errorf(core.Rejected, "%s has no conflict blocks left, and taking %s would drop what is merged in it", f.Path, choice.Take).
 			WithHint("leave out --take to stage it as it is, or add --whole to replace it")
 	}
@@ -128,7 +140,7 @@ func (f *File) blocksFor(choice Choice) (int, error) {
 }
 
 func (f *File) workingEquals(side *Side) bool {
-	return plain(string(f.working.Data)) == plain(side.text())
+	return plain(f.readable(f.working)) == plain(side.text())
 }
 
 // dropsEdits reports whether the whole side lacks something that the working file has outside its blocks.
