@@ -82,7 +82,7 @@ func changedFiles(ctx context.Context, repo *gitexec.Repo, commit Commit) ([]cha
 	if err != nil {
 		return nil, err
 	}
-	var files []change.FileDetail
+	files := make([]change.FileDetail, 0, len(pairs))
 	for _, p := range pairs {
 		files = append(files, redacted(repo, p.describe(blobs)))
 	}
@@ -134,7 +134,10 @@ func redacted(repo *gitexec.Repo, file change.FileDetail) change.FileDetail {
 	if len(file.Hunks) == 0 {
 		return file
 	}
-	before, after := redactVersion(repo, file.Before), redactVersion(repo, file.After)
+	if hadSecret, hasSecret := redactVersion(repo, file.Before), redactVersion(repo, file.After); !hadSecret && !hasSecret {
+		return file
+	}
+	before, after := linesOf(file.Before), linesOf(file.After)
 	var hunks []change.Hunk
 	for _, hunk := range file.Hunks {
 		old, updated := before[max(hunk.OldStart-1, 0):], after[max(hunk.NewStart-1, 0):]
@@ -154,11 +157,21 @@ func redacted(repo *gitexec.Repo, file change.FileDetail) change.FileDetail {
 	return file
 }
 
-func redactVersion(repo *gitexec.Repo, version *change.Version) (lines []string) {
+func redactVersion(repo *gitexec.Repo, version *change.Version) (changed bool) {
+	if version == nil {
+		return false
+	}
+	text := string(version.Data)
+	safe := repo.Redact(text)
+	if safe != text {
+		version.Data = []byte(safe)
+	}
+	return safe != text
+}
+
+func linesOf(version *change.Version) []string {
 	if version == nil {
 		return nil
 	}
-	text := repo.Redact(string(version.Data))
-	version.Data = []byte(text)
-	return strings.Split(text, "\n")
+	return strings.Split(string(version.Data), "\n")
 }

@@ -45,10 +45,10 @@ func (p *Point) copyIndex(ctx context.Context, name string) error {
 	return errors.Join(err, os.Chmod(p.path(name), core.PrivateFile))
 }
 
-func (p *Point) sameIndex() bool {
-	before, errBefore := os.ReadFile(p.path(indexBefore))
-	after, errAfter := os.ReadFile(p.path(indexAfter))
-	return errBefore == nil && errAfter == nil && bytes.Equal(before, after)
+func sameContent(a, b string) bool {
+	first, errFirst := os.ReadFile(a)
+	second, errSecond := os.ReadFile(b)
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
 // entries holds, for each path of an index, a line "MODE ID STAGE FLAGS" for each of its stages.
@@ -92,7 +92,7 @@ func (e entries) blobs(paths []string) (ids []string) {
 // readEntries needs --debug, since nothing else shows that an entry is only meant to be added.
 func readEntries(ctx context.Context, repo *gitexec.Repo, file string) (entries, error) {
 	out, err := onIndex(repo, file).run(ctx, "-c", "sparse.expectFilesOutsideOfPatterns=true", "ls-files", "-z", "--stage", "--debug")
-	found := entries{}
+	found := make(entries, strings.Count(out, "\x00"))
 	for out != "" && err == nil {
 		entry, rest, _ := strings.Cut(out, "\x00")
 		_, rest, _ = strings.Cut(rest, "\tflags: ")

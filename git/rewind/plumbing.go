@@ -72,9 +72,19 @@ func sortedSet(items []string) []string {
 
 // differing lists the keys whose values differ, or that only one map has.
 func differing(a, b map[string]string) (keys []string) {
-	for _, side := range []map[string]string{a, b} {
-		for key := range side {
-			if !sameAt(a, b, key) {
+	shared := 0
+	for key, x := range a {
+		y, inB := b[key]
+		if inB {
+			shared++
+		}
+		if !inB || x != y {
+			keys = append(keys, key)
+		}
+	}
+	if shared < len(b) {
+		for key := range b {
+			if _, inA := a[key]; !inA {
 				keys = append(keys, key)
 			}
 		}

@@ -141,7 +141,7 @@ func (p *Point) seal(ctx context.Context, id string) (err error) {
 	if err := p.copyIndex(ctx, indexAfter); err != nil {
 		return err
 	}
-	p.record.SameIndex = p.sameIndex()
+	p.record.SameIndex = sameContent(p.path(indexBefore), p.path(indexAfter))
 	if err := p.keepObjects(ctx); err != nil {
 		return err
 	}

@@ -203,8 +203,10 @@ func (pl *plan) planIndex(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if pl.indexNow, err = readEntries(ctx, pl.repo, indexOf(pl.repo)); err != nil {
-		return err
+	if pl.indexNow = after; !sameContent(pl.path(indexAfter), indexOf(pl.repo)) {
+		if pl.indexNow, err = readEntries(ctx, pl.repo, indexOf(pl.repo)); err != nil {
+			return err
+		}
 	}
 	pl.paths = pl.pending("the staged ", differing(pl.indexBefore, after), pl.indexBefore, after, pl.indexNow)
 	return nil
