@@ -66,7 +66,7 @@ var writers = []writer{
 
 // storeWork leaves one of everything that a user can have stored, beside uncommitted work.
 const storeWork = `mkdir ../out ../edits
-for n in 1 2 3 4 5 6; do seq $n 3000 >$n.txt; seq 3000 -1 $n >../edits/$n.txt; done
+for n in 1 2 3 4 5 6; do seq $n 3000 >$n.txt; seq $n 2 4000 >../edits/$n.txt; done
 echo base >mine.txt
 git init -q -b main; git add .; git commit -qm base
 git switch -qc theirs; echo theirs >mine.txt; git commit -qam theirs; git switch -q main
@@ -131,7 +131,7 @@ func (v *victim) reply(request llmtest.Received) llmtest.Turn {
 	case last.Text == "add" || last.Text == "next":
 		return step(write(strings.Replace(last.Text, "add", "added", 1)+".txt", "new\n"))
 	case last.Text == "edit":
-		return step(write("new/file.txt", "new\n"), bash(`for n in 1 2 3 4 5 6; do seq 3000 -1 $n >$n.txt; done; rm -f notes.txt`))
+		return step(write("new/file.txt", "new\n"), bash(`for n in 1 2 3 4 5 6; do seq $n 2 4000 >$n.txt; done; rm -f notes.txt`))
 	}
 	return done
 }

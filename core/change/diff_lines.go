@@ -1,6 +1,7 @@
 package change
 
 import (
+	"slices"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -40,10 +41,32 @@ const (
 	maxDiffWork = 2e10
 )
 
-// commonLines visits, in order, the pairs of lines that a short diff keeps.
+// A search over this many lines takes milliseconds, whatever their order.
+const shortSearch = 1000
+
+// commonLines visits, in order, the pairs of lines that a short diff keeps. A long text is first
+// cut at its anchors: a sorted file would otherwise run into the timeout, and its hunks would depend on the load.
 func commonLines(old, updated []string, keep func(i, j int)) {
-	a, b, repeats := numberShared(old, updated)
-	if len(a.runes) == 0 || float64(repeats)*float64(max(len(a.runes), len(b.runes))) > maxDiffWork {
+	a, b := numberShared(old, updated)
+	if len(a.runes)+len(b.runes) <= shortSearch || slices.Equal(a.runes, b.runes) {
+		search(a, b, keep)
+		return
+	}
+	var from anchor
+	for _, to := range append(anchorsOf(a, b), anchor{len(old), len(updated)}) {
+		if from.old < to.old && from.updated < to.updated {
+			a, b := numberShared(old[from.old:to.old], updated[from.updated:to.updated])
+			search(a, b, func(i, j int) { keep(from.old+i, from.updated+j) })
+		}
+		if to.old < len(old) {
+			keep(to.old, to.updated)
+		}
+		from = anchor{to.old + 1, to.updated + 1}
+	}
+}
+
+func search(a, b numbered, keep func(i, j int)) {
+	if len(a.runes) == 0 || float64(b.repeats)*float64(max(len(a.runes), len(b.runes))) > maxDiffWork {
 		return
 	}
 	differ := diffmatchpatch.New()
@@ -67,12 +90,15 @@ func commonLines(old, updated []string, keep func(i, j int)) {
 type numbered struct {
 	runes []rune
 	lines []int32
+	// repeats is the count of the most frequent line. Only the new side has it.
+	repeats int
 }
 
+const firstRune = 0x10000 // clear of the surrogates
+
 // numberShared leaves out the lines found on one side only, which can never
-// match and would slow the search. It also counts the most frequent line.
-func numberShared(old, updated []string) (a, b numbered, repeats int) {
-	const firstRune = 0x10000 // clear of the surrogates
+// match and would slow the search.
+func numberShared(old, updated []string) (a, b numbered) {
 	type sighting struct{ id, first int32 }
 	seen := make(map[string]sighting, len(old))
 	oldIDs := make([]rune, len(old))
@@ -85,8 +111,8 @@ func numberShared(old, updated []string) (a, b numbered, repeats int) {
 		oldIDs[i] = s.id
 	}
 	counts := make([]int32, len(seen))
-	a = numbered{make([]rune, 0, len(old)), make([]int32, 0, len(old))}
-	b = numbered{make([]rune, 0, len(updated)), make([]int32, 0, len(updated))}
+	a = numbered{runes: make([]rune, 0, len(old)), lines: make([]int32, 0, len(old))}
+	b = numbered{runes: make([]rune, 0, len(updated)), lines: make([]int32, 0, len(updated))}
 	next := 0 // the old line that most likely comes now, which spares a look-up
 	for j, line := range updated {
 		id := rune(-1)
@@ -102,9 +128,9 @@ func numberShared(old, updated []string) (a, b numbered, repeats int) {
 	}
 	for i, id := range oldIDs {
 		if counts[id] > 0 {
-			repeats = max(repeats, int(counts[id]))
+			b.repeats = max(b.repeats, int(counts[id]))
 			a.runes, a.lines = append(a.runes, firstRune+id), append(a.lines, int32(i))
 		}
 	}
-	return a, b, repeats
+	return a, b
 }
