@@ -1,11 +1,13 @@
 package core
 
 import (
-	"errors"
+	"cmp"
+	"crypto/rand"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Modes of everything under dshkit's home.
@@ -27,11 +29,20 @@ func WriteFile(path string, mode fs.FileMode, data []byte) error {
 
 // ReplaceFile is WriteFile for content that is produced as a stream.
 func ReplaceFile(path string, mode fs.FileMode, write func(io.Writer) error) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), TempPattern)
+	return replace(path, PrivateFile, func(temp *os.File) error { return cmp.Or(write(temp), temp.Chmod(mode)) })
+}
+
+// createTemp makes a file in dir, with mode less the umask.
+func createTemp(dir string, mode fs.FileMode) (*os.File, error) {
+	return os.OpenFile(filepath.Join(dir, strings.Replace(TempPattern, "*", rand.Text(), 1)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+}
+
+func replace(path string, mode fs.FileMode, fill func(*os.File) error) error {
+	temp, err := createTemp(filepath.Dir(path), mode)
 	if err != nil {
 		return err
 	}
-	err = errors.Join(write(temp), temp.Chmod(mode), temp.Sync(), temp.Close())
+	err = cmp.Or(fill(temp), temp.Sync(), temp.Close())
 	if err == nil {
 		err = os.Rename(temp.Name(), path)
 	}

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -14,7 +13,7 @@ import (
 func CheckOutput(path string) error {
 	target, err := findOutput(path)
 	if err == nil && !target.inPlace {
-		_, err = probeFolder(filepath.Dir(target.path))
+		err = probeFolder(filepath.Dir(target.path))
 	}
 	if err != nil {
 		return Errorf(Usage, "cannot write %s: %w", path, withoutPath(err)).WithHint("name a file in a folder that exists and that you may write to")
@@ -77,7 +76,7 @@ func findOutput(path string) (output, error) {
 	}
 }
 
-func (o output) write(write func(io.Writer) error) (err error) {
+func (o output) write(write func(io.Writer) error) error {
 	if o.inPlace {
 		file, err := openInPlace(o.path)
 		if err != nil {
@@ -86,25 +85,17 @@ func (o output) write(write func(io.Writer) error) (err error) {
 		return errors.Join(write(file), file.Close())
 	}
 	if o.mode == 0 {
-		if o.mode, err = probeFolder(filepath.Dir(o.path)); err != nil {
-			return err
-		}
+		return replace(o.path, 0o666, func(temp *os.File) error { return write(temp) })
 	}
 	return ReplaceFile(o.path, o.mode, write)
 }
 
-// probeFolder makes and removes a file, which also shows the mode that the umask gives a new one.
-func probeFolder(dir string) (fs.FileMode, error) {
-	path := filepath.Join(dir, strings.Replace(TempPattern, "*", rand.Text(), 1))
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+func probeFolder(dir string) error {
+	file, err := createTemp(dir, PrivateFile)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	info, err := file.Stat()
-	if err = errors.Join(err, file.Close(), os.Remove(path)); err != nil {
-		return 0, err
-	}
-	return info.Mode().Perm(), nil
+	return errors.Join(file.Close(), os.Remove(file.Name()))
 }
 
 // withoutPath drops the name of a temporary file, which means nothing to the user.

@@ -71,7 +71,7 @@ func readSettings(path string, read func(string) (string, error)) ([]choice, err
 	}
 	entries, err := yamlEntries(text)
 	if err != nil {
-		return nil, Errorf(BadConfig, "%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: ")).WithHint("write one setting a line, such as `timeout: 30m`")
+		return nil, Errorf(BadConfig, "%s:%w", path, err).WithHint("write one setting a line, such as `timeout: 30m`")
 	}
 	var choices []choice
 	for entry := range slices.Chunk(entries, 2) {
@@ -90,7 +90,7 @@ func readSettings(path string, read func(string) (string, error)) ([]choice, err
 }
 
 // yamlEntries returns keys and values in turn. Nodes keep their line and their
-// spelling, where decoding would turn the model 1.10 into 1.1.
+// spelling, where decoding would turn the model 1.10 into 1.1. An error starts with its line number.
 func yamlEntries(text string) ([]*yaml.Node, error) {
 	var entries []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -98,11 +98,12 @@ func yamlEntries(text string) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return entries, nil
 		} else if err != nil {
-			return nil, err
+			line, cause := YAMLFault(text, err)
+			return nil, fmt.Errorf("%d: %s", line, cause)
 		}
 		root := document.Content[0]
 		if root.Kind != yaml.MappingNode && root.Tag != "!!null" {
-			return nil, fmt.Errorf("line %d: expected names and values", root.Line)
+			return nil, fmt.Errorf("%d: expected names and values", root.Line)
 		}
 		entries = append(entries, root.Content...)
 	}

@@ -100,8 +100,8 @@ func TestBadSettingsNameTheirSource(t *testing.T) {
 		"maxSteps: 1\nmax-steps: 2": "config.yaml:2: max-steps is set twice",
 		"model: a\n---\nmodell: b":  "did you mean model?",
 		"api-key: x":                "put it in DEEPSEEK_API_KEY",
-		"model:x":                   "config.yaml: line 1: expected names and values",
-		"model: a\n\ttimeout: 1s":   "config.yaml: line 2",
+		"model:x":                   "config.yaml:1: expected names and values",
+		"model: a\n\ttimeout: 1s":   "config.yaml:2: ",
 		strings.Repeat("#", 5<<20):  "larger than 4 MiB",
 	} {
 		_, err := loadSettings(folderWith(t, map[string]string{".dshkit/config.yaml": text}), ".")
