@@ -230,11 +230,12 @@ func (f *File) mergesExecutable() bool {
 func (f *File) stage(ctx context.Context, repo *gitexec.Repo, choice Choice) error {
 	args := []string{"--add", "--", f.Path}
 	side := f.wholeSide(choice)
-	if side != nil {
+	switch {
+	case side != nil:
 		args = []string{"--add", "--cacheinfo", side.Mode + "," + side.ID + "," + f.Path}
-	} else if choice.Block == 0 && choice.Take != Given && choice.Take != AsItIs {
+	case choice.Block == 0 && choice.Take != Given && choice.Take != AsItIs:
 		args = []string{"--force-remove", "--", f.Path}
-	} else if f.mergesExecutable() {
+	case f.mergesExecutable():
 		// With core.fileMode off, git keeps the mode of the entry that the file replaces.
 		args = append([]string{"--add", "--cacheinfo", executableMode + "," + f.Ours.ID + "," + f.Path}, args...)
 	}
