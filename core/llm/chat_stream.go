@@ -9,7 +9,11 @@ import (
 )
 
 func (a *Assembler) addChatChunk(chunk jsontree.Value) {
-	a.update(&a.reply, chunk, "choices")
+	if a.reply.Get("usage").IsSet() && chatUsage(chunk.Get("usage")).Total() == 0 { // some servers end with a chunk of zeros
+		a.update(&a.reply, chunk, "choices", "usage")
+	} else {
+		a.update(&a.reply, chunk, "choices")
+	}
 	for _, part := range chunk.Get("choices").Items {
 		if a.room < 0 {
 			return

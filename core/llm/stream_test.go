@@ -86,6 +86,10 @@ func TestChatQuirks(t *testing.T) {
 			stream(hi, chatStop, `{"choices":[],"usage":{"prompt_tokens":90,"completion_tokens":12,"prompt_tokens_details":{"cached_tokens":64}}}`, "[DONE]"),
 			llm.Reply{Message: greeting, Usage: &llm.Usage{InputTokens: 26, CacheReadTokens: 64, OutputTokens: 12}},
 		},
+		"zeros after the usage": {
+			stream(hi, chatStop, `{"usage":{"prompt_tokens":9,"completion_tokens":1}}`, `{"usage":{"prompt_tokens":0,"completion_tokens":0}}`),
+			llm.Reply{Message: greeting, Usage: &llm.Usage{InputTokens: 9, OutputTokens: 1}},
+		},
 		"usage of zeros":  {stream(hi, chatStop, `{"usage":{"prompt_tokens":0,"completion_tokens":0}}`), llm.Reply{Message: greeting}},
 		"negative usage":  {stream(hi, chatStop, `{"usage":{"prompt_tokens":9,"completion_tokens":-1}}`), llm.Reply{Message: greeting}},
 		"finish repeated": {stream(hi, `{"choices":[{"finish_reason":"length"}]}`, chatStop), llm.Reply{Message: greeting, Cut: true}},
