@@ -51,6 +51,7 @@ type Config struct {
 type Box struct {
 	cfg     Config
 	tools   []tool
+	specs   []llm.ToolSpec // of tools, once asked for
 	realDir func() string
 	shell   func() string
 	tree    *tree.Tree // of this call: ignore rules can change between calls
@@ -99,11 +100,12 @@ func Names() []string {
 
 // Specs lists the same tools in every permission mode, so that a refused attempt shows in the result.
 func (b *Box) Specs(context.Context) ([]llm.ToolSpec, error) {
-	specs := make([]llm.ToolSpec, len(b.tools))
-	for i, t := range b.tools {
-		specs[i] = t.spec()
+	if b.specs == nil {
+		for _, t := range b.tools {
+			b.specs = append(b.specs, t.spec())
+		}
 	}
-	return specs, nil
+	return slices.Clone(b.specs), nil
 }
 
 // Call runs one tool.
