@@ -140,8 +140,8 @@ func (l commandLine) checkCommand() error {
 	// The word may be the value of a misspelt flag before it.
 	for _, given := range l.options {
 		if given.leading && l.command.reachableFlag(given.written) == nil {
-			return l.command.unknown("flag", given.written, flagNames(append(l.command.allFlags(), l.command.flagsBelow()...)))
+			return l.command.unknownFlag(given.written, flagNames(append(l.command.allFlags(), l.command.flagsBelow()...)))
 		}
 	}
-	return l.command.unknown("command", words[0], l.command.subcommandNames())
+	return l.command.unknownCommand(words[0])
 }

@@ -140,7 +140,8 @@ func (p *batchPlan) claimJUnit() error {
 		return p.in.command.usageError("--junit names the batch file, or the file that stdout or stderr goes to")
 	}
 	p.outputs[path] = nil
-	return core.CheckOutput(given)
+	_, err := p.in.outputPath(p.in.flags.String("junit"))
+	return err
 }
 
 // newBudget keeps no ledger: the budget of each run does.

@@ -74,15 +74,34 @@ func (c *command) needsSubcommand() error {
 	return c.usageError("%s needs a command: %s", c.path, strings.Join(c.subcommandNames(), ", "))
 }
 
-// unknown reports a word that is none of candidates.
-func (c *command) unknown(kind, word string, candidates []string) error {
-	err := c.usageError("%s has no %s %s", c.path, kind, word)
-	if meant := core.Suggest(strings.TrimLeft(word, "-"), candidates); meant != "" && kind == "flag" {
+func (c *command) unknownFlag(written string, candidates []string) error {
+	err := c.usageError("%s has no flag %s", c.path, written)
+	if meant := core.Suggest(strings.TrimLeft(written, "-"), candidates); meant != "" {
 		return err.WithHint("did you mean %s?", dashed(meant))
-	} else if meant != "" {
-		return err.WithHint("did you mean `%s %s`?", c.path, meant)
 	}
 	return err
+}
+
+func (c *command) unknownCommand(word string) error {
+	err := c.usageError("%s has no command %s", c.path, word)
+	var meant []string
+	for _, sub := range c.subcommands {
+		if sub.subcommand(word) != nil {
+			meant = append(meant, sub.name+" "+word)
+		}
+	}
+	switch near := core.Suggest(word, c.subcommandNames()); {
+	case meant != nil:
+	case findFlag(c.flags, "--"+word) != nil:
+		meant = []string{"--" + word}
+	case c.subcommand("run") != nil && strings.Contains(word, " "):
+		meant = []string{"run TASK"}
+	case near != "":
+		meant = []string{near}
+	default:
+		return err
+	}
+	return err.WithHint("did you mean `%s %s`?", c.path, strings.Join(meant, "` or `"+c.path+" "))
 }
 
 func dashed(name string) string {

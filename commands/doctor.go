@@ -51,7 +51,7 @@ func runDoctor(in *invocation) (report, error) {
 		return examineMachine(in)
 	}
 	if sarif != "" {
-		if err := core.CheckOutput(sarif); err != nil {
+		if _, err := in.outputPath(in.flags.String("sarif")); err != nil {
 			return nil, err
 		}
 	}

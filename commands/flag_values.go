@@ -3,7 +3,6 @@ package commands
 import (
 	"cmp"
 	"flag"
-	"os"
 	"slices"
 	"time"
 
@@ -53,11 +52,11 @@ func (l commandLine) parseFlags() (flagValues, error) {
 func (c *command) checkOption(flags []cli.Flag, given option) (string, error) {
 	switch flag := findFlag(flags, given.written); {
 	case flag == nil:
-		return "", c.unknown("flag", given.written, flagNames(flags))
+		return "", c.unknownFlag(given.written, flagNames(flags))
 	case takesValue(flag) && given.value == "":
 		return "", c.usageError("%s needs a value", given.written)
-	case takesValue(flag) && os.IsPathSeparator(given.value[len(given.value)-1]) && placeholder(flag) == "FILE": // resolving it would drop the slash
-		return "", c.usageError("%s needs a file, and %s names a folder", given.written, given.value)
+	case given.hasValue && given.value == "": // --confirm="$UNSET" must not confirm
+		return "", c.usageError("%s= needs true or false", given.written)
 	case choicesOf(flag) != nil:
 		value, err := core.OneOf(given.value, choicesOf(flag))
 		if err != nil {

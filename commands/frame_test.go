@@ -141,6 +141,13 @@ func TestEveryCommandIsDescribed(t *testing.T) {
 		if c.summary == "" || c.run != nil && len(c.examples) == 0 {
 			t.Errorf("%s lacks a summary or an example", c.name)
 		}
+		var help bytes.Buffer
+		helpFor(c).writeText(&stream{to: &help})
+		for line := range strings.SplitSeq(help.String(), "\n") {
+			if core.Columns(line) > helpWidth {
+				t.Errorf("the help of %s has a line past %d columns: %s", c.name, helpWidth, line)
+			}
+		}
 		if len(c.settingFlags()) != len(c.settings) {
 			t.Errorf("%s names a setting that does not exist: %q", c.name, c.settings)
 		}

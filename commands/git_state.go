@@ -13,7 +13,7 @@ import (
 func gitStateCommand() *command {
 	return &command{
 		name:        "state",
-		summary:     "Print the branch, its upstream, changed files, stashes and any operation under way",
+		summary:     "Print the branch, changed files, stashes and any operation under way",
 		description: "Paths start at the top of the checkout. Ahead and behind are as of the last fetch.",
 		examples: []string{
 			`dshkit git state`,

@@ -97,12 +97,29 @@ func (h helpReport) writeText(out *stream) {
 		}
 	}
 	if len(h.Examples) > 0 {
-		out.printf("\n%s\n  %s\n", paint("Examples", color.Bold), strings.Join(h.Examples, "\n  "))
+		out.printf("\n%s\n", paint("Examples", color.Bold))
+	}
+	for _, example := range h.Examples {
+		out.printf("%s\n", foldCommand("  "+example))
 	}
 	writeEntries(out, "Commands", h.Commands)
 	writeEntries(out, "Flags", h.Flags)
 	writeEntries(out, "Settings (also DSHKIT_* variables, and keys in settings files)", h.Settings)
 	writeEntries(out, "Flags of every command", h.SharedFlags)
+}
+
+// foldCommand breaks a long line before a flag, a pipe or an && that is outside quotes, as a shell allows.
+func foldCommand(line string) string {
+	if len(line) <= helpWidth {
+		return line
+	}
+	for at := helpWidth - len(` \`); strings.TrimSpace(line[:at]) != ""; at-- {
+		quoted := strings.Count(line[:at], `"`)%2 == 1 || strings.Count(line[:at], "'")%2 == 1
+		if rest := line[at:]; !quoted && (strings.HasPrefix(rest, " --") || strings.HasPrefix(rest, " | ") || strings.HasPrefix(rest, " && ")) {
+			return line[:at] + " \\\n" + foldCommand("   "+line[at:])
+		}
+	}
+	return line
 }
 
 func writeEntries(out *stream, title string, entries []helpEntry) {

@@ -54,7 +54,12 @@ func (in *invocation) retention(settings core.Settings) change.Retention {
 
 // findChanges resolves CHANGE: an id, a session or SESSION@TURN, whose changes come oldest first,
 // or "" for the newest here. Finding none is core.NotFound.
-func findChanges(in *invocation, store *change.Store, name string) ([]*change.Stored, error) {
+func findChanges(in *invocation, store *change.Store, name string) (found []*change.Stored, err error) {
+	defer func() {
+		if len(found) > 0 && !strings.HasPrefix(in.dir+string(filepath.Separator), found[0].Summary().Dir+string(filepath.Separator)) {
+			in.hint("this change was made in %s, not in this folder", found[0].Summary().Dir)
+		}
+	}()
 	if name == "" {
 		all, err := store.List("")
 		here := change.Nearest(all, in.dir)

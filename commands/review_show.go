@@ -107,6 +107,9 @@ func writePage(in *invocation, detail change.Detail) error {
 		return nil
 	}
 	secrets, err := secretsAround(in, detail)
+	if err == nil && target != "-" {
+		_, err = in.outputPath(target)
+	}
 	if err != nil {
 		return err
 	} else if target == "-" {

@@ -26,7 +26,7 @@ func (p *runPlan) claimOutputs(in *invocation) error {
 			return in.command.usageError("--%s names the file that stdout or stderr goes to", flag)
 		}
 		if claimed = append(claimed, path); flag != "replay" {
-			if err := core.CheckOutput(in.path(in.flags.String(flag))); err != nil {
+			if _, err := in.outputPath(in.flags.String(flag)); err != nil {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/fatih/color"
 	"github.com/urfave/cli/v2"
@@ -38,7 +39,7 @@ func repairSession(in *invocation) (report, error) {
 	case !in.flags.IsSet("output"):
 	case target.InPlace:
 		return nil, in.command.usageError("give --output or --in-place, not both")
-	case output == "" || output == "-":
+	case output == "-" || strings.HasSuffix(output, "/"):
 		return nil, in.command.usageError("--output needs the name of a file")
 	default:
 		target.Output = in.path(output)

@@ -78,11 +78,8 @@ func planUsage(in *invocation) (usagePlan, error) {
 	period, badPeriod := usagePeriod(in)
 	settings, err := in.settings()
 	plan := usagePlan{period: period, by: usage.By(in.flags.String("by")), currency: settings.Currency, limit: limit, html: in.path(in.flags.String("html"))}
-	switch err = cmp.Or(badAmount, badPeriod, err); {
-	case err != nil:
+	if err = cmp.Or(badAmount, badPeriod, err); err != nil {
 		return plan, err
-	case in.flags.IsSet("html") && (plan.html == "" || in.flags.String("html") == "-"):
-		return plan, in.command.usageError("--html needs the name of a file")
 	}
 	prices, err := billing.LoadPrices(settings.Prices)
 	plan.source = usage.Source{
@@ -91,7 +88,7 @@ func planUsage(in *invocation) (usagePlan, error) {
 		OwnTitles: plan.by == usage.BySession || plan.html != "",
 	}
 	if err == nil && plan.html != "" {
-		err = core.CheckOutput(plan.html)
+		_, err = in.outputPath(in.flags.String("html"))
 	}
 	return plan, err
 }

@@ -37,7 +37,7 @@ func LoadSettings(from SettingSources) (Settings, error) {
 	}
 	home := loader.homeOf("DSHKIT_HOME", ".dshkit")
 	inFiles, err := loader.fromFiles(home)
-	if err != nil {
+	if err = cmp.Or(err, checkVars(from.Vars)); err != nil {
 		return Settings{}, err
 	}
 	for _, next := range slices.Concat(defaults(home), inFiles, loader.fromVars(), loader.fromFlags()) {
@@ -47,7 +47,7 @@ func LoadSettings(from SettingSources) (Settings, error) {
 	}
 	settings := loader.settings()
 	settings.Home, settings.DshHome = home, loader.homeOf("DSH_HOME", ".dsh")
-	settings.Warnings = slices.Concat(loader.warnings, misspeltVars(from.Vars))
+	settings.Warnings = loader.warnings
 	return settings, nil
 }
 
@@ -162,20 +162,20 @@ func (l *settingLoader) fromFlags() []choice {
 	return choices
 }
 
-// misspeltVars only warns, since a variable may be meant for another version.
-func misspeltVars(vars Vars) []string {
-	var warnings []string
+// checkVars refuses a slip in a variable's name, which could leave a run without its limit.
+// Other names that start with DSHKIT_, such as a CI job's DSHKIT_VERSION, are not ours to judge.
+func checkVars(vars Vars) error {
 	for _, pair := range vars {
-		name, _, _ := strings.Cut(pair, "=")
+		name, value, _ := strings.Cut(pair, "=")
 		key, ours := strings.CutPrefix(name, "DSHKIT_")
-		if !ours {
+		if !ours || value == "" {
 			continue
 		}
-		if meant, ok := findSetting(suggestSetting(key)); ok && meant.Variable() != name {
-			warnings = append(warnings, fmt.Sprintf("%s is not a setting; did you mean %s?", name, meant.Variable()))
+		if meant, ok := findSetting(suggestSetting(key)); ok && meant.Variable() != name && IsSlip(foldKey(key), foldKey(meant.Name)) {
+			return Errorf(BadConfig, "the variable %s names no setting", name).WithHint("did you mean %s?", meant.Variable())
 		}
 	}
-	return warnings
+	return nil
 }
 
 // userHome asks the system when there is no HOME, as under some schedulers.

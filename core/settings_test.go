@@ -38,7 +38,7 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 		".dshkit/config.yaml": "\ufeff---\r\n# 设置\r\nmodel: 1.10\r\nmaxSteps: 010\r\nidle_timeout: &t 90s\r\ntimeout: *t\r\neffort:\r\n" +
 			"currency: usd\r\nmax-cost: 0.5 usd\r\nadd-dir: [缓存, ~/b]",
 	})
-	got, err := loadSettings(home, ".", "DEEPSEEK_BASE_URL=http://127.0.0.1:1", "DSHKIT_BASE_URL=http://127.0.0.1:2", "DSHKIT_MAX_STEP=3")
+	got, err := loadSettings(home, ".", "DEEPSEEK_BASE_URL=http://127.0.0.1:1", "DSHKIT_BASE_URL=http://127.0.0.1:2", "DSHKIT_VERSION=3", "DSHKIT_PEERS=a", "DSHKIT_MODEL_CACHE=b")
 	cost, _ := core.ParseMoney("0.5USD")
 	got.Origins = nil
 	want := core.Settings{
@@ -47,7 +47,6 @@ func TestSettingsAsPeopleSaveThem(t *testing.T) {
 		Prices: filepath.Join(home, ".dshkit/prices.yaml"), AddDirs: []string{filepath.Join(home, ".dshkit/缓存"), filepath.Join(home, "b")},
 		ChangesMaxAge: 30 * 24 * time.Hour, ChangesMaxSize: 4 << 30, Notify: core.NotifySettings{On: "always"},
 		Home: filepath.Join(home, ".dshkit"), DshHome: filepath.Join(home, ".dsh"),
-		Warnings: []string{"DSHKIT_MAX_STEP is not a setting; did you mean DSHKIT_MAX_STEPS?"},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)

@@ -16,3 +16,6 @@ func Suggest(word string, candidates []string) string {
 	}
 	return best
 }
+
+// IsSlip reports whether word is at most two wrong, missing or extra letters away from meant.
+func IsSlip(word, meant string) bool { return smetrics.WagnerFischer(word, meant, 1, 1, 1) <= 2 }

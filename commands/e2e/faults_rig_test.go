@@ -25,6 +25,8 @@ type writer struct {
 	name, line string
 	before     string // what it needs first
 	settle     string // what the manual says to do after it was cut short
+	noJSON     bool
+	usesTools  bool // so it may succeed on a full disk with less done: a tool's failure is the model's to hear of
 }
 
 const (
@@ -34,16 +36,19 @@ const (
 )
 
 var writers = []writer{
-	{name: "run", line: "run edit -o ../out/answer", settle: undoNewChange},
-	{name: "run --resume", line: "run edit --resume $SESSION", settle: undoNewChange},
-	{name: "run --record", line: "run edit --record ../out/fix.jsonl", settle: undoNewChange},
+	{name: "run", line: "run edit -o ../out/answer", settle: undoNewChange, usesTools: true},
+	{name: "run --resume", line: "run edit --resume $SESSION", settle: undoNewChange, usesTools: true},
+	{name: "run --record", line: "run edit --record ../out/fix.jsonl", settle: undoNewChange, usesTools: true},
 	{name: "run --replay", line: "run --replay ../edit.jsonl", settle: undoNewChange},
-	{name: "run --hold", line: "run edit --hold"},
-	{name: "run --gate", line: "run edit --gate true", settle: undoNewChange},
-	{name: "run --worktree", line: "run edit --worktree"},
-	{name: "batch", before: "echo '[{id: a, task: edit}, {id: b, task: answer, needs: [a]}]' >../tasks.yaml", line: "batch ../tasks.yaml", settle: undoNewChange},
+	{name: "run --hold", line: "run edit --hold", usesTools: true},
+	{name: "run --gate", line: "run edit --gate true", settle: undoNewChange, usesTools: true},
+	{name: "run --worktree", line: "run edit --worktree", usesTools: true},
+	{name: "batch", before: "echo '[{id: a, task: edit}, {id: b, task: answer, needs: [a]}]' >../tasks.yaml", line: "batch ../tasks.yaml", settle: undoNewChange, usesTools: true},
 	{name: "cassette record", line: "cassette record ../out/fix.jsonl -- dshkit run answer"},
 	{name: "cassette replay --update", before: "dshkit run answer --record ../out/fix.jsonl; echo Be brief. >AGENTS.md", line: "cassette replay ../out/fix.jsonl --update"},
+	{name: "cassette replay --junit", line: "cassette replay ../edit.jsonl -C . --junit ../out/page"},
+	{name: "cassette mcp", line: `cassette mcp echo --record ../out/fix.jsonl -- sed -u 's/"method":"ping"/"result":{}/' <../ping`, noJSON: true,
+		before: `echo '{"jsonrpc":"2.0","id":1,"method":"ping"}' >../ping`},
 	{name: "cassette import", line: "cassette import $SESSION -o ../out/fix.jsonl"},
 	{name: "review capture", line: "review capture -- cp -R ../edits/. .", settle: undoNewChange},
 	{name: "review undo", line: "review undo $APPLIED"},
@@ -55,13 +60,17 @@ var writers = []writer{
 	{name: "git execute --dry-run", line: "git execute $PENDING --dry-run"},
 	{name: "git undo", before: "dshkit git execute $PENDING --confirm", line: "git undo $PENDING", settle: undoExecution},
 	{name: "git resolve", before: "git commit -qam ours; ! git merge theirs", line: "git resolve mine.txt --take theirs"},
+	{name: "git worktrees", before: "dshkit run edit --worktree --jq .worktree.path >../path; cd \"$(cat ../path)\"; git add .; git commit -qm Edit; git tag kept", line: "git worktrees --remove \"$(cat ../path)\""},
+	{name: "export --since", before: `echo earlier >"../out/$SESSION.md"`, line: "export --since 1d -o ../out"},
 	{name: "export", line: "export $SESSION -o ../out/page"},
 	{name: "session fork", before: "dshkit run edit --resume $SESSION", line: "session fork $SESSION --turn 1 --restore"},
 	{name: "session repair", before: `echo torn >>"$(dshkit session show $SESSION --jq .path)"`, line: "session repair $SESSION --in-place"},
 	{name: "session rename", line: "session rename $SESSION Renamed"},
+	{name: "session pin", line: "session pin $SESSION --undo"},
 	{name: "session archive", line: "session archive $SESSION"},
 	{name: "session prune", line: "session prune --older-than 1ms"},
-	{name: "usage", before: "dshkit run answer", line: "usage"},
+	{name: "usage", before: "dshkit run answer", line: "usage --html ../usage.html"},
+	{name: "doctor --sarif", before: `mkdir ../plugin; echo '{"name": "p", "dsh": {"bundle": {"patch": "p.yml"}}}' >../plugin/package.json; echo [] >../plugin/p.yml`, line: "doctor ../plugin --sarif ../out/page"},
 }
 
 // storeWork leaves one of everything that a user can have stored, beside uncommitted work.
@@ -77,18 +86,21 @@ echo "HELD=$(dshkit run edit --hold --jq .change.id)"
 dshkit run add --record ../out/fix.jsonl --jq '"SESSION=\(.sessionId)\nAPPLIED=\(.change.id)"'
 dshkit session rename last Kept >&2; dshkit session pin last >&2
 echo "PENDING=$(dshkit git propose --step 'git reset --hard theirs' --step 'git clean -fd' --jq .id)"
+echo "SPARE=$(dshkit git propose --step 'git tag spare theirs' --jq .id)"
 echo earlier | tee ../out/answer >../out/page`
 
 // inventory prints a line for each thing that must be whole: as it was, or as the command leaves it.
-// Token counts depend on the model's cache. The first command finishes or rolls back what a killed one left.
+// It leaves out token counts and times. The first command finishes or rolls back what a killed one left.
 const inventory = `dshkit review list >&2
 echo "workspace $(find . -name .git -prune -o -type f -exec cksum {} + | sort | tr '\n' ' ') $(git rev-parse HEAD)"
 git fsck --no-dangling >&2
+echo "refs $(git show-ref | grep -v -e refs/heads/dshkit/ -e refs/heads/main | cksum)"
+echo "proposal $(dshkit git execute $SPARE --dry-run --jq '[.state, .steps[].command]')"
 echo "changes $(dshkit review $APPLIED --patch | cksum) $(dshkit review $HELD --patch | cksum)"
 echo "session $(dshkit export $SESSION | grep -c Added.)"
 echo "notes $(dshkit session list --archived --jq ".sessions[] | select(.id == \"$SESSION\") | [.title, .pinned, .archived]")"
 echo "spent $(dshkit usage --jq ".total.usage.outputTokens >= $TOKENS")"
-for file in ../out/*; do echo "$file $(sed 's/"usage":{[^}]*}//' "$file" | cksum)"; done`
+for file in ../out/*; do echo "$file $(sed 's/"usage":{[^}]*}//; s/time[a-z]*="[^"]*"//g' "$file" | cksum)"; done`
 
 // nextCommands need every store, and git's index.
 const nextCommands = `dshkit run next --record ../next.jsonl; dshkit review undo

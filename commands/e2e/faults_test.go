@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"dshkit/core"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -104,16 +106,24 @@ func (v *victim) fillDiskUnder(free int) bool {
 		v.must(syscall.Mount("", v.root, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", pages)))
 	}
 	resize(disk.Blocks - disk.Bfree + uint64(free))
-	stdout, err := v.program("sh", "-c", "exec dshkit --json "+v.line).Output()
+	format := "--json "
+	if v.noJSON {
+		format = ""
+	}
+	var stderr strings.Builder
+	cmd := v.program("sh", "-c", "exec dshkit "+format+v.line)
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
 	resize(disk.Blocks)
 
-	fault, failure := fmt.Sprintf("with %d pages free it printed %s", free, stdout), gjson.GetBytes(stdout, "error")
+	fault, code := fmt.Sprintf("with %d pages free it printed %s%s(%v)", free, stdout, &stderr, err), gjson.GetBytes(stdout, "error.code").Str
+	status, byChild := cmd.ProcessState.ExitCode(), code == "git_failed" || gjson.GetBytes(stdout, "exitCode").Int() != 0
 	switch {
-	case !gjson.ValidBytes(stdout) || err == nil && failure.IsObject():
-		v.t.Fatalf("%s (%v)", fault, err)
-	case failure.IsObject() && !strings.Contains(strings.ToLower(string(stdout)), "no space left"):
+	case !gjson.ValidBytes(stdout) && !v.noJSON, err == nil && code != "":
+		v.t.Fatal(fault)
+	case err != nil && !byChild && (status != core.ExitMachine || !strings.Contains(stderr.String(), "space")):
 		v.t.Errorf("the cause is not named: %s", fault)
-	case err == nil && !strings.Contains(v.line, "edit"): // a tool that fails is the model's to hear of
+	case err == nil && !v.usesTools:
 		v.equal("what a success left, "+fault, v.inventory(), v.after)
 	}
 	v.checkWhole(fault)

@@ -285,7 +285,7 @@ func TestOverlappingCommandsKeepEachOthersWork(t *testing.T) {
 	r.equal("the shared files", made.Get("files.#(shared==true)#.path").Raw, `["theirs"]`)
 	r.equal("the same, shown", r.review(0, "show", id).Get("files.#(shared==true)#.path").Raw, `["theirs"]`)
 
-	r.refusesUndo("stale", "theirs ("+quick+")", id)
+	r.refusesUndo("stale", "may be its work: theirs", id)
 	r.contains(r.review(0, "undo", quick, "--force").Get("notes").Raw, "at the same time")
 	r.equal("the other's file is there", r.has("mine"), true)
 	r.equal("what is left to undo", r.review(0, "undo", id).Get("files.#.path").Raw, `["mine"]`)

@@ -173,7 +173,11 @@ func (r *Repo) Failure(args []string, out Output) *core.Error {
 	}
 	said := cmp.Or(string(bytes.TrimSpace(out.Stderr)), string(bytes.TrimSpace(out.Stdout)), fmt.Sprint("exit status ", out.ExitCode))
 	name, _ := subcommand(args)
-	return core.Errorf(core.GitFailed, "git %s failed: %s", name, r.Redact(strings.TrimPrefix(said, "fatal: ")))
+	failure := core.Errorf(core.GitFailed, "git %s failed: %s", name, r.Redact(strings.TrimPrefix(said, "fatal: ")))
+	if strings.Contains(said, "No space left on device") || strings.Contains(said, "unable to write") { // git often leaves out the cause
+		failure.Code, failure.Hint = core.IO, "check the free space, and that you may write to the repository"
+	}
+	return failure
 }
 
 // subcommand finds it among args, and gives the index of the word after it.
