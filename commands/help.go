@@ -76,7 +76,7 @@ func defaultText(flag cli.DocGenerationFlag) string {
 	if text == "0" || text == "0s" {
 		return ""
 	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(text)
+	return strings.Replace(strings.Replace(text, "h0m0s", "h", 1), "m0s", "m", 1)
 }
 
 func placeholder(flag cli.Flag) string {

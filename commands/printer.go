@@ -84,7 +84,7 @@ func (p *printer) printResult(found report, failure *core.Error) error {
 	stdout, command := p.in.stdout, p.in.command
 	if !p.json && !p.jq && !p.lines {
 		if found != nil {
-			found.writeText(stdout)
+			stdout.gather(found.writeText)
 		}
 		return nil
 	}

@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -103,6 +105,22 @@ func (s *stream) sendBytes(text []byte) error {
 		}
 	}
 	return s.err
+}
+
+// gather sends what write prints to a pipe or file in a few large pieces. A filter in front of one must get whole lines.
+func (s *stream) gather(write func(*stream)) {
+	if _, plain := s.to.(*os.File); s.terminal || !plain {
+		write(s)
+		return
+	}
+	s.mu.Lock()
+	direct, pending := s.to, bufio.NewWriterSize(s.to, 16<<10)
+	s.to = pending
+	s.mu.Unlock()
+	write(s)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.to, s.err = direct, cmp.Or(s.err, pending.Flush())
 }
 
 func (s *stream) failure() error { return s.send("") }

@@ -25,15 +25,22 @@ func clip(line string, columns int) string {
 // wrap fills lines from column indent to column width; the first is indented already.
 // Words stay whole, so that paths can be copied.
 func wrap(text string, indent, width int) string {
-	var lines []string
+	var filled strings.Builder
+	column := indent
 	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && indent+core.Columns(lines[last])+1+core.Columns(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
+		switch columns := core.Columns(word); {
+		case filled.Len() == 0:
+			column += columns
+		case column+1+columns <= width:
+			filled.WriteByte(' ')
+			column += 1 + columns
+		default:
+			filled.WriteString("\n" + strings.Repeat(" ", indent))
+			column = indent + columns
 		}
+		filled.WriteString(word)
 	}
-	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
+	return filled.String()
 }
 
 func describeFiles(files []change.File) string {

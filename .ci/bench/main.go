@@ -153,6 +153,7 @@ func (b *bench) path(parts ...string) string {
 	return filepath.Join(b.scratch, filepath.Join(parts...))
 }
 
+// build uses the tag that .ci/release does.
 func (b *bench) build() (err error) {
 	packages := []string{"./.ci/bench/meter"}
 	if b.binary == "" {
@@ -161,7 +162,7 @@ func (b *bench) build() (err error) {
 	if b.binary, err = filepath.Abs(b.binary); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(b.ctx, "go", append([]string{"build", "-o", b.path("bin") + "/"}, packages...)...)
+	cmd := exec.CommandContext(b.ctx, "go", append([]string{"build", "-tags", "urfave_cli_no_docs", "-o", b.path("bin") + "/"}, packages...)...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("build, which needs the checkout's root as the working folder: %w", err)
