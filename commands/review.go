@@ -144,7 +144,7 @@ func changeOperand(in *invocation) (string, error) {
 
 func selectionFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringSliceFlag{Name: "file", Usage: "only the file or folder at `PATH`; can be repeated", KeepSpace: true},
+		&cli.StringSliceFlag{Name: "file", Usage: "only the file or folder at `PATH`; can be repeated"},
 		&cli.StringSliceFlag{Name: "hunk", Usage: "only the hunk with this `ID`; can be repeated"},
 	}
 }
